@@ -1,0 +1,40 @@
+"""Prints the depths in geometry/pose.py: python -m recipes.head DATA.
+
+A rigid, symmetric head is fitted to the training faces. The mean shape gives its x and y; a
+turn of the head moves each point sideways by its depth, and narrows the face by the cosine.
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from blockalign.datasets.dataset import read_dataset
+from blockalign.geometry.markup import MIRROR, NAMES
+from blockalign.geometry.shape_model import procrustes_mean
+from blockalign.geometry.similarity import fit_similarity
+
+
+def main(data: Path) -> None:
+    shapes = np.array([face.points for face in read_dataset([data / "landmarks/train"]).faces])
+    shapes = shapes[~np.isnan(shapes).any(1)]
+    shapes = np.vstack([shapes, -shapes[:, MIRROR].conj()])
+    mean = procrustes_mean(shapes)
+    centre, axis = fit_similarity(mean, shapes)
+    own = (shapes - centre[:, None]) / axis[:, None]
+    # A turn leaves heights alone, so they give the true scale.
+    across = own.real / (own.imag @ mean.imag / (mean.imag @ mean.imag))[:, None]
+    width = across @ mean.real / (mean.real @ mean.real)
+    sideways = (across + across[:, MIRROR]) / 2
+    depth = np.linalg.svd(sideways, full_matrices=False)[2][0]
+    depth *= np.sign(depth[NAMES.index("nose_tip")])
+    turn = sideways @ depth
+    # cos² + sin² = 1 fixes the depth's scale, which one view leaves open.
+    slope, frontal = np.polyfit(turn**2, width**2, 1)
+    depth *= np.sqrt(frontal / -slope)
+    for name, point, z in zip(NAMES, mean, depth / np.sqrt(frontal), strict=True):
+        print(f"({point.real:.3f}, {point.imag:.3f}, {z:.3f}),  # {name}")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,0 +1,1 @@
+"""From pixels to landmarks: features, the cascade, the model file and the detector."""

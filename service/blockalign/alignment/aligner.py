@@ -1,0 +1,119 @@
+"""Face alignment in process."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, Unpack
+
+import numpy as np
+
+from blockalign.alignment.model import Model
+from blockalign.alignment.model_file import read_model
+from blockalign.alignment.pipeline import Found, Stopwatch, find_faces, smallest_face
+from blockalign.geometry.markup import NAMES
+from blockalign.geometry.pose import head_pose
+from blockalign.geometry.similarity import to_points
+from blockalign.imaging.crop import aligned_crops
+from blockalign.imaging.draw import draw_face
+from blockalign.imaging.photo import Photo, Pixels, Source
+from blockalign.locations import BUNDLED, BUNDLED_MODELS, MODEL_FILE, model_folder
+from blockalign.parallel import in_parallel
+from blockalign.schemas import (
+    Alignment,
+    AlignOptions,
+    BatchItem,
+    Crop,
+    CropOptions,
+    Face,
+    Framing,
+    Options,
+    parse,
+)
+
+
+def _face(found: Found) -> Face:
+    points, score = found.fit.points, found.score
+    # Rounding as an array is several times faster than rounding each number.
+    numbers = np.concatenate([found.box, head_pose(points), points.view(float)])
+    x, y, width, height, yaw, pitch, roll, *xy = (np.rint(numbers * 100) / 100).tolist()
+    values: dict[str, Any] = {
+        "box": {"x": x, "y": y, "width": width, "height": height},
+        "detection_score": score and round(score, 4),
+        "confidence": round(found.fit.confidence, 4),
+        "pose": {"yaw": yaw, "pitch": pitch, "roll": roll},
+        "landmarks": [
+            {"name": name, "x": x, "y": y}
+            for name, x, y in zip(NAMES, xy[::2], xy[1::2], strict=True)
+        ],
+    }
+    return Face.model_validate(values)
+
+
+def _photo(image: Source | Photo) -> Photo:
+    return image if isinstance(image, Photo) else Photo(image)
+
+
+class Aligner:
+    """Finds faces and their landmarks. Thread-safe; the heavy work releases the GIL.
+
+    An image is a path, an image file's bytes, a Pillow image, or a uint8 gray or RGB array.
+    """
+
+    def __init__(self, model: Model, name: str) -> None:
+        self.model, self.name = model, name
+
+    @classmethod
+    def load(cls, model: str | os.PathLike[str] = "default") -> "Aligner":
+        """A bundled model, one in the data folder, or the path of an .npz file."""
+        if model in BUNDLED_MODELS:
+            return cls(read_model(BUNDLED / model / MODEL_FILE), str(model))
+        if isinstance(model, os.PathLike) or model.lower().endswith(".npz"):
+            return cls(read_model(Path(model)), Path(model).stem)
+        from blockalign.settings import Settings  # Slow to import, and only needed here.
+
+        return cls(read_model(model_folder(model, Settings().data_dir) / MODEL_FILE), model)
+
+    def align(self, image: Source | Photo, **options: Unpack[Options]) -> list[Face]:
+        """The image's faces, largest first. `AlignOptions` explains the options."""
+        found = find_faces(self.model, _photo(image), parse(AlignOptions, options), Stopwatch())
+        return [_face(each) for each in found]
+
+    def report(self, photo: Photo, options: AlignOptions, watch: Stopwatch) -> Alignment:
+        """The faces with all that `/align` says about them."""
+        values = {
+            "model": self.name,
+            "image": {"width": photo.width, "height": photo.height},
+            "min_face_size": smallest_face(photo, options),
+            "faces": [_face(each) for each in find_faces(self.model, photo, options, watch)],
+        }
+        return Alignment.model_validate(values)
+
+    def align_batch(
+        self, images: Iterable[Source], **options: Unpack[Options]
+    ) -> Iterator[BatchItem]:
+        """A result or an error for each image, in order, as they become ready on all cores."""
+        checked = parse(AlignOptions, options)
+
+        def one(numbered: tuple[int, Source]) -> BatchItem:
+            index, image = numbered
+            name = str(image if isinstance(image, str | os.PathLike) else index)
+            return BatchItem.attempt(name, lambda: self.report(Photo(image), checked, Stopwatch()))
+
+        return in_parallel(one, enumerate(images))
+
+    @staticmethod
+    def crop(
+        image: Source | Photo, faces: Sequence[Face], **framing: Unpack[Framing]
+    ) -> list[Crop[Pixels]]:
+        """Each face level and centred, in RGB; by default as ArcFace wants it, at 112 x 112."""
+        checked, shapes = parse(CropOptions, framing), [to_points(face.points) for face in faces]
+        crops = aligned_crops(_photo(image), shapes, checked.size, checked.margin)
+        return [Crop(*crop) for crop in crops]
+
+    @staticmethod
+    def overlay(image: Source | Photo, faces: Sequence[Face]) -> Pixels:
+        """The upright image in RGB, with the faces' landmarks and any tracking ids."""
+        canvas = _photo(image).rgb().pixels.copy()
+        for face in faces:
+            draw_face(canvas, to_points(face.points), face.confidence, str(getattr(face, "id", "")))
+        return canvas

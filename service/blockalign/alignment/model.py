@@ -1,0 +1,99 @@
+"""A trained model: a cascade, the weights that judge its fits, and perhaps a personal correction."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from blockalign.alignment.cascade import Cascade, check_patch, require
+from blockalign.alignment.kernels import Gray, Patch, Singles
+from blockalign.geometry.shape_model import RIGID
+from blockalign.geometry.similarity import Floats, Frame, Points, to_points
+from blockalign.schemas import Manifest
+
+# A fit under this confidence is tried again: from where it ended, then from nudged starts.
+_DOUBTFUL = 0.9
+_NUDGES = (Frame(0.25j, 1.1), Frame(-0.25j, 0.9), Frame(0.25, 1 + 0.2j), Frame(-0.25, 1 - 0.2j))
+
+
+class Fit(NamedTuple):
+    points: Points
+    confidence: float
+    frame: Frame
+
+
+@dataclass(frozen=True)
+class Correction:
+    """Moves each landmark by a regression on its own patch and the shape.
+
+    The sums that it was solved from are kept, so that more faces can be added without the old.
+    """
+
+    patch: Patch
+    weights: Singles  # (points, 2, inputs)
+    gram: Singles  # (points, inputs, inputs)
+    cross: Singles  # (points, inputs, 2)
+
+
+def correction_inputs(cascade: Cascade, image: Gray, parameters: Floats, patch: Patch) -> Singles:
+    """For each landmark: its patch, the shape's q, and 1."""
+    features = cascade.describe(image, parameters, patch)
+    inputs = np.ones((len(features), patch.size + len(parameters) - RIGID + 1), np.float32)
+    inputs[:, : patch.size], inputs[:, patch.size : -1] = features, parameters[RIGID:]
+    return inputs
+
+
+@dataclass(frozen=True)
+class Model:
+    """Immutable and thread-safe."""
+
+    manifest: Manifest
+    cascade: Cascade
+    confidence: Floats  # logistic weights of the cascade's signals, then the bias
+    correction: Correction | None = None
+
+    def __post_init__(self) -> None:
+        require(self.confidence.shape == (len(self.cascade.stages) + 2,), "confidence is misshapen")
+        if part := self.correction:
+            check_patch(part.patch)
+            points = len(self.cascade.patch_points)
+            inputs = part.patch.size + len(self.cascade.shape_model.deviations) + 1
+            expected = (points, 2, inputs), (points, inputs, inputs), (points, inputs, 2)
+            shapes = part.weights.shape, part.gram.shape, part.cross.shape
+            require(shapes == expected, "the correction is misshapen")
+
+    def _attempt(self, image: Gray, frame: Frame) -> tuple[float, Floats]:
+        parameters = self.cascade.start(frame)
+        logit = self.cascade.fit(image, parameters) @ self.confidence[:-1] + self.confidence[-1]
+        return 0.5 + 0.5 * math.tanh(logit / 2), parameters
+
+    def fit(self, image: Gray, frame: Frame) -> Fit:
+        """The landmarks of the face that lies about at `frame`."""
+        confidence, parameters = self._attempt(image, frame)
+        if confidence < _DOUBTFUL:
+            starts = [frame_of(parameters)]
+            starts += [Frame(frame.centre + frame.axis * c, frame.axis * a) for c, a in _NUDGES]
+            attempts = [(confidence, parameters)] + [self._attempt(image, at) for at in starts]
+            confidence, parameters = _consensus(attempts)
+        frame = frame_of(parameters)
+        model = self.cascade.shape_model
+        own = model.mean + parameters[RIGID:] @ model.modes
+        if part := self.correction:
+            inputs = correction_inputs(self.cascade, image, parameters, part.patch)
+            own[self.cascade.patch_points] += to_points((part.weights @ inputs[..., None])[..., 0])
+        return Fit(frame.centre + frame.axis * own, confidence, frame)
+
+
+def frame_of(parameters: Floats) -> Frame:
+    x, y, a, b = parameters[:RIGID].tolist()
+    return Frame(complex(x, y), complex(a, b))
+
+
+def _consensus(attempts: list[tuple[float, Floats]]) -> tuple[float, Floats]:
+    """The mean of the attempts that agree with the best one."""
+    confidences, parameters = map(np.array, zip(*attempts, strict=True))
+    best = parameters[confidences.argmax()]
+    apart = np.linalg.norm((parameters - best)[:, :RIGID], axis=1)
+    weights = (confidences + 1e-6) * (apart <= 0.15 * math.hypot(*best[2:RIGID]))
+    return float(confidences.mean()), weights @ parameters / weights.sum()

@@ -1,0 +1,123 @@
+"""From a photo to fitted faces: how finely to decode, where to start, and what to keep."""
+
+import time
+from collections import defaultdict
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from blockalign.alignment.detector import Detector
+from blockalign.alignment.model import Fit, Model
+from blockalign.errors import InvalidRequestError
+from blockalign.geometry.boxes import Rectangle, box_around, frame_in_box
+from blockalign.geometry.similarity import Frame, fit_frame
+from blockalign.imaging.photo import Photo, View
+from blockalign.locations import BUNDLED
+from blockalign.schemas import AlignOptions
+
+# In pixels after a reduced decode: what the detector needs of a face, and the fit of its radius.
+_DETECTED_SIZE, _FITTED_RADIUS = 24, 26
+# A detection needs the first score, or the second and a confident fit.
+_SURE, _POSSIBLE, _CONFIDENT = 0.9, 0.5, 0.5
+# The detector's sizes are estimates, and must not cost a face that is just large enough.
+_SIZE_TOLERANCE = 0.85
+
+
+class Start(NamedTuple):
+    frame: Frame
+    box: Rectangle | None = None
+    score: float | None = None
+
+
+class Found(NamedTuple):
+    fit: Fit
+    box: Rectangle
+    score: float | None
+
+
+class Stopwatch:
+    """The seconds spent in each step."""
+
+    def __init__(self) -> None:
+        self.steps: dict[str, float] = defaultdict(float)
+        self._last = time.perf_counter()
+
+    def lap(self, step: str) -> None:
+        self._last, since = time.perf_counter(), self._last
+        self.steps[step] += self._last - since
+
+
+@cache
+def bundled_detector() -> Detector:
+    return Detector(BUNDLED / "detector")
+
+
+def smallest_face(photo: Photo, options: AlignOptions) -> float:
+    return options.min_face_size or max(32, round(0.015 * max(photo.width, photo.height), 2))
+
+
+def _detect(view: View, min_size: float) -> list[Start]:
+    _, scale, origin = view
+    found = bundled_detector().detect(view.pixels, min_size / scale, _POSSIBLE)
+    return [
+        Start(
+            Frame(origin + scale * frame.centre, scale * frame.axis),
+            Rectangle.around(origin + scale * box.centre, scale * box.width, scale * box.height),
+            score,
+        )
+        for score, box, frame in found
+        if box.size * scale >= _SIZE_TOLERANCE * min_size
+    ]
+
+
+def _given(model: Model, photo: Photo, options: AlignOptions) -> list[Start]:
+    if options.box:
+        x, y, width, height = box = Rectangle(*options.box)
+        if not (-width < x < photo.width and -height < y < photo.height):
+            raise InvalidRequestError(
+                f"box: it lies outside the image of {photo.width} x {photo.height}. "
+                "Give x,y,width,height in pixels of the upright image."
+            )
+        return [Start(frame_in_box(box), box)]
+    # Only the place is taken over, so that an error in one frame cannot build up in the next.
+    mean = model.cascade.shape_model.mean
+    return [Start(fit_frame(mean, np.array(xy).view(complex))) for xy in options.start]
+
+
+def _fit(model: Model, view: View, start: Start) -> Found:
+    pixels, scale, origin = view
+    centre, axis = start.frame
+    fit = model.fit(pixels, Frame((centre - origin) / scale, axis / scale))
+    if scale != 1:
+        frame = Frame(origin + scale * fit.frame.centre, scale * fit.frame.axis)
+        fit = Fit(origin + scale * fit.points, fit.confidence, frame)
+    return Found(fit, start.box or box_around(fit.frame), start.score)
+
+
+def find_faces(model: Model, photo: Photo, options: AlignOptions, watch: Stopwatch) -> list[Found]:
+    """Largest first."""
+    view = None
+    if options.box or options.start:
+        starts = _given(model, photo, options)
+    else:
+        min_size = smallest_face(photo, options)
+        view = photo.gray(reduction=min_size / _DETECTED_SIZE)
+        watch.lap("decode")
+        starts = _detect(view, min_size)
+        watch.lap("detect")
+
+    faces: list[Found] = []
+    starts.sort(key=lambda start: -(start.box or box_around(start.frame)).size)
+    for start in starts:
+        if len(faces) == options.max_faces:
+            break
+        allowed = max(abs(start.frame.axis) / _FITTED_RADIUS, 1)
+        if view is None or view.reduction > allowed:
+            view = photo.gray(reduction=allowed)
+            watch.lap("decode")
+        face = _fit(model, view, start)
+        if face.score is None or face.score >= _SURE or face.fit.confidence >= _CONFIDENT:
+            faces.append(face)
+        watch.lap("fit")
+    return sorted(faces, key=lambda face: -face.box.size)

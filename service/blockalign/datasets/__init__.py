@@ -1,0 +1,1 @@
+"""Labelled faces: one reader per annotation format, and the checks that they share."""

@@ -1,0 +1,85 @@
+"""The files of a dataset's folder, and which image a label means."""
+
+import os
+import re
+import unicodedata
+from collections import defaultdict
+from pathlib import Path, PurePosixPath
+
+from blockalign.datasets.labels import UnusableError
+from blockalign.imaging.photo import SUFFIXES
+
+Parts = tuple[str, ...]
+
+
+def is_litter(name: str) -> bool:
+    """What systems and editors leave in folders."""
+    return name.startswith((".", "~$")) or name == "__MACOSX"
+
+
+def walk(root: Path) -> list[Path]:
+    """Every file below `root`, in a fixed order."""
+    found = []
+    for folder, folders, names in os.walk(root):
+        folders[:] = sorted(name for name in folders if not is_litter(name))
+        found += [Path(folder, name) for name in sorted(names) if not is_litter(name)]
+    return found
+
+
+def _parts(path: object) -> Parts:
+    """A path as it compares on any system: macOS decomposes accents, and Windows ignores case."""
+    text = unicodedata.normalize("NFC", str(path)).casefold().replace("\\", "/")
+    return PurePosixPath(os.path.normpath(text)).parts
+
+
+class Images:
+    """Only ever returns one of the files that it was given, whatever path a label names."""
+
+    def __init__(self, files: list[Path]) -> None:
+        self._folders: set[Parts] = set()
+        # Keyed by the last one, the last two and all parts of a path, with and without suffix.
+        self._index: dict[Parts, list[Path]] = defaultdict(list)
+        for file in files:
+            if file.suffix.lower() in SUFFIXES:
+                *folder, name = _parts(file)
+                self._folders |= {tuple(folder), tuple(folder[-1:])}
+                for ending in (name, name.rpartition(".")[0]):
+                    for key in {(*folder, ending), (*folder[-1:], ending), (ending,)}:
+                        self._index[key].append(file)
+
+    def find(self, annotation: Path, name: str | None) -> Path:
+        """The image that `annotation` names, or else the one that is named like it."""
+        if name is None:
+            # Several faces of photo.jpg may be photo_1.pts and photo_2.pts.
+            names = [annotation.stem, re.sub(r"[_-][0-9]{1,2}$", "", annotation.stem)]
+        else:
+            # A leading quote is how a spreadsheet is told that a cell is text.
+            names = [name, name.removeprefix("'")]
+        for each in names:
+            if found := self._candidates(annotation, each, beside=name is None):
+                return self._closest(found, annotation.parent / each.replace("\\", "/"))
+        raise UnusableError(f"no image {names[0][:200]!r} is in the dataset")
+
+    def _candidates(self, annotation: Path, name: str, beside: bool) -> list[Path]:
+        whole, own = _parts(annotation.parent / name.replace("\\", "/")), _parts(name)
+        if whole in self._index:
+            return self._index[whole]
+        # If the image's folder is here without it, a namesake elsewhere is another photo.
+        if beside and whole[:-1] in self._folders:
+            return []
+        if whole[-2:] in self._index or (len(own) > 1 and own[-2:-1] in self._folders):
+            return self._index.get(whole[-2:], [])
+        return self._index.get(own[-1:], [])
+
+    @staticmethod
+    def _closest(found: list[Path], meant: Path) -> Path:
+        if len(found) == 1:
+            return found[0]
+        if meant in found:
+            return meant
+        wanted = set(_parts(meant))
+        shared = [len(wanted.intersection(_parts(file))) for file in found]
+        best = max(shared)
+        if shared.count(best) > 1:
+            raise UnusableError(f"{shared.count(best)} images could be {meant.name!r}")
+        return found[shared.index(best)]

@@ -1,0 +1,30 @@
+"""Landmarks drawn on a picture."""
+
+import cv2
+
+from blockalign.geometry.similarity import Points, radius
+from blockalign.imaging.photo import Pixels
+
+GREEN, AMBER, WHITE, _BLACK = (40, 255, 110), (255, 176, 0), (255, 255, 255), (0, 0, 0)
+# OpenCV draws at fractional places when given fixed-point numbers.
+_BITS = 4
+
+
+def draw_points(rgb: Pixels, points: Points, colour: tuple[int, int, int]) -> None:
+    """Dots in proportion to the face, outlined so that they show on any skin."""
+    dot = max(float(radius(points)) / 22, 1)
+    for point in points[points == points] * 2**_BITS:
+        centre = round(point.real), round(point.imag)
+        for size, paint in ((dot * 1.4, _BLACK), (dot, colour)):
+            cv2.circle(rgb, centre, round(size * 2**_BITS), paint, cv2.FILLED, cv2.LINE_AA, _BITS)
+
+
+def draw_face(rgb: Pixels, points: Points, confidence: float, label: str = "") -> None:
+    """Green if the fit is probably right, else amber."""
+    colour = GREEN if confidence >= 0.5 else AMBER
+    draw_points(rgb, points, colour)
+    if label:
+        size = float(radius(points))
+        place = round(points.real.min()), round(points.imag.min() - size / 2)
+        scale, thickness = max(size / 60, 0.35), max(round(size / 40), 1)
+        cv2.putText(rgb, label, place, cv2.FONT_HERSHEY_SIMPLEX, scale, colour, thickness)

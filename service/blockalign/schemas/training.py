@@ -1,0 +1,147 @@
+"""Training settings, jobs and models."""
+
+from datetime import datetime
+from typing import Annotated, Literal, Self, TypedDict
+
+from pydantic import Field, model_validator
+
+from blockalign.schemas.base import Input, ModelName, Output
+
+
+class TrainingOptions(TypedDict, total=False):
+    """`TrainingSettings` as keyword arguments."""
+
+    name: str
+    base: str
+    activate: bool
+    theta: float | Literal["auto"]
+    solver: Literal["joint", "literal"]
+    features: Literal["histograms", "gray"]
+    stages: int
+    perturbations: int
+    seed: int
+    validation_share: float
+
+
+class TrainingSettings(Input):
+    """The defaults are the bundled model's recipe."""
+
+    name: ModelName | None = None
+    """Lower-case letters, digits, '.', '_' and '-'. By default one is made up."""
+    base: ModelName | None = None
+    """Adapt this model to the faces, in place of training a new one."""
+    activate: bool = False
+    """Serve the new model as soon as it is ready."""
+    theta: Annotated[float, Field(ge=0, le=1)] | Literal["auto"] = "auto"
+    """Patches whose γ reaches θ share a cluster. `auto` chooses it per stage on held-out faces."""
+    solver: Literal["joint", "literal"] = "joint"
+    """`literal` sums the clusters as the paper does, and fails if that diverges."""
+    features: Literal["histograms", "gray"] = "histograms"
+    """Gradient-orientation histograms, or normalised gray values."""
+    stages: int = Field(8, ge=3, le=12)
+    """Two are rigid, the rest non-rigid."""
+    perturbations: int | None = Field(None, ge=1, le=200)
+    """Starts per face. By default as many as make 80,000 in all, from 4 to 100."""
+    seed: int = Field(0, ge=0, lt=2**32)
+    """The same faces, settings and seed give the same model."""
+    validation_share: float = Field(0.1, ge=0.02, le=0.5)
+    """The share of faces held out."""
+
+    @model_validator(mode="after")
+    def _base_stays_frozen(self) -> Self:
+        changed = set(self.model_dump(exclude_defaults=True)) - {"name", "base", "activate", "seed"}
+        if self.base and changed:
+            raise ValueError(f"a base model stays frozen, so drop {', '.join(sorted(changed))}")
+        return self
+
+    def fewest_faces(self, adapted: bool) -> int:
+        """`adapted` says whether the base has been adapted before."""
+        return 50 if not self.base else 1 if adapted else 5
+
+
+class Score(Output):
+    """me17 is the landmarks' mean error as a share of the distance between the pupils."""
+
+    faces: int
+    missed: int
+    mean_me17: float | None
+    """Over the faces that were found."""
+    median_me17: float | None
+    under_5: float
+    """The share of all faces with me17 under 5%; a missed face counts as a failure."""
+    under_10: float
+    per_landmark: dict[str, float | None]
+
+
+class Skipped(Output):
+    file: str
+    line: int | None
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.file}{f', line {self.line}' if self.line else ''}: {self.reason}"
+
+
+class DatasetSummary(Output):
+    formats: list[str]
+    faces: int
+    """How many are usable."""
+    skipped_count: int
+    skipped: list[Skipped]
+    """The first 1,000."""
+
+
+class Manifest(Output):
+    """How a model came to be."""
+
+    created: datetime
+    data: str
+    terms: str
+    settings: TrainingSettings
+    faces: int
+    validation: Score | None = None
+    """On held-out faces, from boxes around their labels."""
+    baseline: Score | None = None
+    """The same for `baseline_model`: the base, or else the model that was active."""
+    baseline_model: str | None = None
+    job: str | None = None
+
+
+class ModelInfo(Output):
+    name: str
+    bundled: bool
+    active: bool
+    manifest: Manifest
+
+
+class Progress(Output):
+    stage: str
+    fraction: float
+    error: float | None = None
+    """The mean me17 on held-out faces so far."""
+
+
+class Job(Output):
+    id: str
+    status: Literal["queued", "running", "succeeded", "failed", "canceled"]
+    progress: Progress
+    model: str
+    """The new model's name. The model exists once the job has succeeded."""
+    error: str | None
+    created: datetime
+    settings: TrainingSettings
+    dataset: DatasetSummary
+    validation: Score | None = None
+    baseline: Score | None = None
+    baseline_model: str | None = None
+
+    @property
+    def finished(self) -> bool:
+        return self.status not in ("queued", "running")
+
+
+class Health(Output):
+    status: Literal["ok"] = "ok"
+    version: str
+    model: str
+    """The active model."""

@@ -1,0 +1,49 @@
+"""The service's settings. Each comes from a flag, or from a BLOCKALIGN_* variable."""
+
+from pathlib import Path
+
+from platformdirs import user_data_path
+from pydantic import Field, SecretStr, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+MIB, GIB = 2**20, 2**30
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="BLOCKALIGN_", env_ignore_empty=True)
+
+    host: str = "127.0.0.1"
+    port: int = Field(8000, ge=0, le=65535)
+    processes: int = Field(1, ge=1)
+    worker: bool = True
+    data_dir: Path = Field(default_factory=lambda: user_data_path("blockalign"))
+    database_url: SecretStr | None = None
+    api_key: SecretStr | None = None
+    protect_align: bool = False
+    access_log: bool = True
+
+    max_image_bytes: int = Field(160 * MIB, ge=1)
+    max_requests_in_flight: int = Field(64, ge=1)
+    max_bytes_in_flight: int = Field(256 * MIB, ge=1)
+    max_pixels_in_flight: int = Field(210_000_000, ge=1)
+    read_timeout: float = Field(20, gt=0)
+
+    max_dataset_bytes: int = Field(8 * GIB, ge=1)
+    max_queued_jobs: int = Field(16, ge=1)
+    max_job_disk_bytes: int = Field(32 * GIB, ge=1)
+    worker_timeout: float = Field(15, ge=1)
+
+    @field_validator("data_dir")
+    @classmethod
+    def _absolute(cls, folder: Path) -> Path:
+        return folder.expanduser().resolve()
+
+    def as_environment(self) -> dict[str, str]:
+        """The variables that give a child process these settings."""
+        return {
+            f"BLOCKALIGN_{name.upper()}": (
+                value.get_secret_value() if isinstance(value, SecretStr) else str(value)
+            )
+            for name, value in self
+            if value is not None
+        }

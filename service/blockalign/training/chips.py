@@ -1,0 +1,137 @@
+"""Chips: small square cuts of labelled photos, varied so that a few faces teach a lot."""
+
+import cmath
+import hashlib
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+import cv2
+import numpy as np
+
+from blockalign.alignment.kernels import Gray, Indices
+from blockalign.datasets.dataset import LabelledFace
+from blockalign.geometry.markup import MIRROR
+from blockalign.geometry.pose import FRONTAL
+from blockalign.geometry.similarity import Points, fit_frame
+from blockalign.imaging.crop import cut, matrix
+from blockalign.imaging.photo import Photo, View
+from blockalign.parallel import in_parallel
+
+SIDE = 160
+MIDDLE = (SIDE - 1) * (0.5 + 0.5j)
+# A face's radius on its chip, in pixels.
+RADIUS = 31
+_NOISE = np.random.default_rng(0).standard_normal((2 * SIDE, 2 * SIDE), np.float32)
+_LEVELS = np.arange(256) / 255
+
+Cutter = Callable[[View, Points, np.random.Generator], tuple[Gray, Points]]
+
+
+@dataclass(frozen=True)
+class Chips:
+    pixels: Gray  # (chips, SIDE, SIDE)
+    points: Points  # (chips, landmarks); NaN where hidden
+    faces: Indices  # (chips,): which face each shows
+
+
+def plain(view: View, points: Points, _: np.random.Generator) -> tuple[Gray, Points]:
+    """The face as it is, only moved and scaled."""
+    centre, axis = fit_frame(FRONTAL, points)
+    factor = RADIUS / abs(axis)
+    offset = MIDDLE - factor * centre
+    return cut(view, offset, factor, SIDE, cv2.BORDER_REPLICATE), offset + factor * points
+
+
+def off_face(view: View, points: Points, rng: np.random.Generator) -> tuple[Gray, Points]:
+    """A place on the photo that is beside the face, or a small part of it."""
+    centre, axis = fit_frame(FRONTAL, points)
+    height, width = view.pixels.shape
+    places = (rng.uniform(0, width, 6) + 1j * rng.uniform(0, height, 6)) * view.reduction
+    place = complex(places[abs(places - centre).argsort()[rng.integers(1, 6)]])
+    largest = min(max(abs(place - centre) / abs(axis) / 3, 0.35), 1.2)
+    factor = cmath.rect(RADIUS / abs(axis) / rng.uniform(0.15, largest), rng.uniform(-3.2, 3.2))
+    offset = MIDDLE - factor * place
+    return cut(view, offset, factor, SIDE, cv2.BORDER_REPLICATE), offset + factor * points
+
+
+def _relight(pixels: Gray, rng: np.random.Generator) -> Gray:
+    blur, noise, gain = rng.random(3)
+    if blur < 0.25:
+        pixels = cv2.GaussianBlur(pixels, (0, 0), 0.5 + 5 * blur)
+    curve = 255 * _LEVELS ** math.exp(rng.normal(0, 0.3)) * min(0.3 + 2 * gain, 1)
+    pixels = cv2.LUT(pixels, curve.astype(np.uint8))
+    if noise < 0.3:
+        y, x = rng.integers(0, SIDE, 2)
+        grain = _NOISE[y : y + SIDE, x : x + SIDE]
+        pixels = cv2.addWeighted(pixels, 1, grain, 15 * noise, 0, dtype=cv2.CV_8U)
+    return pixels
+
+
+def varied(
+    view: View, points: Points, rng: np.random.Generator, strength: float = 1, mirror: bool = True
+) -> tuple[Gray, Points]:
+    """The face stretched, tilted, relit, and perhaps mirrored or partly covered."""
+    centre, axis = fit_frame(FRONTAL, points)
+    factor = cmath.rect(RADIUS * rng.uniform(0.85, 1.15), rng.normal(0, 0.1)) / axis
+    stretch = np.eye(3)
+    stretch[:2, :2] += rng.normal(0, 0.08 * strength, (2, 2)).clip(-0.2, 0.2)
+    stretch[2, :2] = rng.normal(0, 0.04 * strength / RADIUS, 2).clip(-0.003, 0.003)
+    if mirror and rng.random() < 0.5:
+        stretch[0] *= -1
+        points = points[MIRROR]
+    # The chip's edge must not give away where the face is.
+    place = np.eye(3)
+    place[:2, 2] = MIDDLE.real + rng.uniform(-6, 6, 2)
+    level = np.vstack([matrix(factor * (view.origin - centre), factor * view.reduction), [0, 0, 1]])
+    warp = place @ stretch @ level
+    pixels = cv2.warpPerspective(view.pixels, warp, (SIDE, SIDE), borderMode=cv2.BORDER_REPLICATE)
+    at = (points - view.origin) / view.reduction
+    x, y, depth = warp @ [at.real, at.imag, np.ones(len(at))]
+    if rng.random() < 0.2 * strength:
+        height, width, top, left = rng.integers([15, 15, 25, 25], [55, 55, 105, 105])
+        pixels[top : top + height, left : left + width] = cv2.flip(pixels[-width:, :height].T, 0)
+    return _relight(pixels, rng), x / depth + 1j * (y / depth)
+
+
+def _near(view: View, points: Points) -> View:
+    """The face's surroundings, averaged down so that warping them to a chip does not alias."""
+    centre, axis = fit_frame(FRONTAL, points)
+    reduction = abs(axis) / (1.3 * RADIUS)
+    if reduction < 1.15 * view.reduction:
+        return view
+    origin = centre - reduction * SIDE * (1 + 1j)
+    pixels = cut(view, -origin / reduction, 1 / reduction, 2 * SIDE, cv2.BORDER_REPLICATE)
+    return View(pixels, reduction, origin)
+
+
+def cut_chips(
+    faces: Sequence[LabelledFace],
+    counts: Indices,
+    cutter: Cutter,
+    seed: int,
+    progress: Callable[[float], None],
+) -> Chips:
+    """`counts` chips of each face. A face's chips depend only on the seed and its own labels."""
+    owners = np.repeat(np.arange(len(faces)), counts)
+    points = np.empty((len(owners), len(FRONTAL)), complex)
+    chips = Chips(np.empty((len(owners), SIDE, SIDE), np.uint8), points, owners)
+    ends = np.cumsum(counts)
+
+    def cut_photo(indices: list[int]) -> None:
+        smallest = min(abs(fit_frame(FRONTAL, faces[index].points).axis) for index in indices)
+        whole = Photo(faces[indices[0]].image).gray(reduction=smallest / RADIUS)
+        for index in indices:
+            labels = faces[index].points
+            view = whole if cutter is off_face else _near(whole, labels)
+            digest = hashlib.sha256(np.nan_to_num(labels).round(2).tobytes()).digest()
+            rng = np.random.default_rng([seed, int.from_bytes(digest[:8])])
+            for row in range(ends[index] - counts[index], ends[index]):
+                chips.pixels[row], chips.points[row] = cutter(view, labels, rng)
+
+    wanted = np.flatnonzero(counts).tolist()
+    photos = [list(group) for _, group in groupby(wanted, lambda index: faces[index].image)]
+    for done, _ in enumerate(in_parallel(cut_photo, photos), 1):
+        progress(done / len(photos))
+    return chips

@@ -1,0 +1,94 @@
+"""Training samples: a shape on a chip, on its way from a perturbed start to the truth."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from blockalign.alignment.cascade import Cascade
+from blockalign.alignment.kernels import Indices, Patch, Singles
+from blockalign.geometry.shape_model import RIGID, ShapeModel
+from blockalign.geometry.similarity import Floats, Points
+from blockalign.parallel import cores, in_parallel
+from blockalign.training.blockwise import Moments, Sums
+from blockalign.training.chips import Chips
+from blockalign.training.evaluation import landmark_errors
+
+Result = TypeVar("Result")
+Report = Callable[[float], None]
+
+_CHUNK = 4096
+# Each thread holds a chunk of features and a covariance.
+_MOST_THREADS = 8
+
+
+def perturbed(truth: Floats, spread: Floats, rng: np.random.Generator) -> Floats:
+    """The mean shape, off the truth in place, size and roll. A spread of 1 is a good detector's."""
+    noise = (rng.normal(size=(len(truth), RIGID)) * spread[:, None]).view(complex)
+    centre, axis = truth[:, :RIGID].copy().view(complex).T
+    rigid = np.stack([centre + axis * 0.1 * noise[:, 0], axis * np.exp(0.06 * noise[:, 1])], 1)
+    return np.hstack([rigid.view(float), np.zeros_like(truth[:, RIGID:])])
+
+
+@dataclass(frozen=True)
+class Samples:
+    chips: Chips
+    owners: Indices  # (samples,): the chip of each
+    truth: Floats  # (samples, parameters)
+    parameters: Floats  # the same shape; `advance` moves them in place
+
+    @classmethod
+    def start(
+        cls, chips: Chips, model: ShapeModel, per_chip: int, loose: float, rng: np.random.Generator
+    ) -> "Samples":
+        """A share `loose` of the starts is as far off as the boxes that callers bring."""
+        owners = np.repeat(np.arange(len(chips.points)), per_chip)
+        truth = model.parameters(model.fill(chips.points))[owners]
+        spread = np.where(rng.random(len(owners)) < loose, 2.6, 0.8)
+        return cls(chips, owners, truth, perturbed(truth, spread, rng))
+
+    def targets(self) -> Floats:
+        """δp: the way back to the truth, its rigid part measured in the current frame."""
+        way = self.truth - self.parameters
+        axis = self.parameters[:, 2:RIGID].copy().view(complex)
+        way[:, :RIGID] = (way[:, :RIGID].copy().view(complex) / axis).view(float)
+        return way
+
+    def labels(self) -> Points:
+        return self.chips.points[self.owners]
+
+    def me17(self, model: ShapeModel) -> Floats:
+        return np.nanmean(landmark_errors(model.shapes(self.parameters), self.labels()), 1)
+
+    def _by_chunk(self, work: Callable[[slice], Result]) -> Iterator[Result]:
+        """Results come in order, so that sums do not depend on the number of cores."""
+        chunks = (slice(first, first + _CHUNK) for first in range(0, len(self.owners), _CHUNK))
+        return in_parallel(work, chunks, min(cores(), _MOST_THREADS), ahead=1)
+
+    def advance(self, cascade: Cascade) -> Floats:
+        """Runs a cascade on every sample, and returns their signals."""
+
+        def fit(rows: slice) -> Floats:
+            return cascade.fit_all(self.chips.pixels, self.owners[rows], self.parameters[rows])
+
+        return np.vstack(list(self._by_chunk(fit)))
+
+    def features(self, cascade: Cascade, patch: Patch, rows: slice = slice(None)) -> Singles:
+        pixels = self.chips.pixels
+        return cascade.describe_all(pixels, self.owners[rows], self.parameters[rows], patch)
+
+    def moments(
+        self, cascade: Cascade, patch: Patch, targets: Floats, weights: Floats, progress: Report
+    ) -> Moments:
+        shift = self.features(cascade, patch, slice(0, None, len(targets) // 256 + 1)).mean(0)
+
+        def sums(rows: slice) -> Sums:
+            return Sums.of(self.features(cascade, patch, rows), targets[rows], weights[rows], shift)
+
+        chunks = self._by_chunk(sums)
+        total = next(chunks)
+        for done, chunk in enumerate(chunks, 2):
+            total += chunk
+            progress(min(done * _CHUNK / len(targets), 1))
+        return total.moments()
