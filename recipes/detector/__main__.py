@@ -30,7 +30,9 @@ def main(data: Path, part: str, steps: int, out: Path, seed: int) -> None:
     if part == "proposer":
         proposer = Proposer()
         train(proposer, ProposerTask(boxed, landmarked, seed).loss, steps)
-        export(proposer, torch.zeros(1, 1, 64, 64, dtype=torch.uint8), [2, 3], out / "proposer.onnx")
+        export(
+            proposer, torch.zeros(1, 1, 64, 64, dtype=torch.uint8), [2, 3], out / "proposer.onnx"
+        )
     else:
         refiner = Refiner()
         train(refiner, RefinerTask(boxed, landmarked, out / "proposer.onnx", seed).loss, steps)

@@ -35,7 +35,9 @@ class Proposer(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.fine = nn.Sequential(_down(1, 16, 4, 6), _Residual(16), _down(16, 32), _Residual(32))
-        self.coarse = nn.Sequential(_down(32, 48), _Residual(48), _Residual(48), _conv(48, 32, 1, 1))
+        self.coarse = nn.Sequential(
+            _down(32, 48), _Residual(48), _Residual(48), _conv(48, 32, 1, 1)
+        )
         self.head = nn.Sequential(nn.ReLU(), _Residual(32), nn.Conv2d(32, 5, 1))
         nn.init.normal_(self.head[-1].weight, std=0.01)
         self.head[-1].bias.data = torch.tensor([-4.0, 0, 0, 0, 0])
@@ -71,7 +73,9 @@ class Refiner(nn.Module):
             return self.head(hidden.float())
 
 
-def train(network: nn.Module, loss: Callable[[Callable[[Tensor], Tensor]], Tensor], steps: int) -> None:
+def train(
+    network: nn.Module, loss: Callable[[Callable[[Tensor], Tensor]], Tensor], steps: int
+) -> None:
     """`loss` draws a batch, runs the network that it is given, and returns its loss terms."""
     network.to(memory_format=torch.channels_last)
     compiled = torch.compile(network)

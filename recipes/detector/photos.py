@@ -56,7 +56,10 @@ def boxed_photos(data: Path) -> list[Photo]:
 def landmarked_photos(data: Path) -> list[Photo]:
     """The landmark sets, boxed from forehead to chin as WIDER FACE is."""
     folder = data / "landmarks/train"
-    wild = [(path.with_suffix(".jpg"), to_points(np.loadtxt(path, comments=("v", "n", "{", "}")) - 1)) for path in sorted(folder.glob("*/*.pts"))]
+    wild = [
+        (path.with_suffix(".jpg"), to_points(np.loadtxt(path, comments=("v", "n", "{", "}")) - 1))
+        for path in sorted(folder.glob("*/*.pts"))
+    ]
     studio = []
     for name, _, *xy in list(csv.reader((folder / "muct/muct76-opencv.csv").open()))[1:]:
         if name[1] != "r":

@@ -97,6 +97,12 @@ class ProposerTask:
         chance = logit.sigmoid()
         focal = face * (1 - chance) * functional.softplus(-logit)
         focal = focal + background * chance**2 * functional.softplus(logit)
-        error = functional.smooth_l1_loss(outputs[:, 1:], target[:, 3:], reduction="none", beta=0.05)
-        terms = [focal.sum(), 1.5 * (face[:, None] * error[:, :3]).sum(), (rolled * error[:, 3]).sum()]
+        error = functional.smooth_l1_loss(
+            outputs[:, 1:], target[:, 3:], reduction="none", beta=0.05
+        )
+        terms = [
+            focal.sum(),
+            1.5 * (face[:, None] * error[:, :3]).sum(),
+            (rolled * error[:, 3]).sum(),
+        ]
         return torch.stack(terms) / (2.5 * BATCH)

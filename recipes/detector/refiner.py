@@ -25,7 +25,7 @@ def _mistakes(photos: list[Photo], proposer: Path) -> list[tuple[Photo, Proposal
     network, found = open_network(proposer), []
     for photo in photos:
         for min_size in (14, 20, 28):
-            for proposal in propose(network, photo.pixels, min_size, logit=-1.9):
+            for proposal in propose(network, photo.pixels, min_size, logit=-1.5):
                 size, distance = abs(proposal.axis), abs(photo.centres - proposal.centre)
                 near = distance < 0.6 * np.maximum(photo.sizes, size)
                 alike = abs(np.log(photo.sizes / size)) < math.log(2.1)
@@ -47,6 +47,7 @@ class RefinerTask:
         self.mistakes = _mistakes(boxed + landmarked[::8], proposer)
         print(f"{len(self.faces)} faces, {len(self.mistakes)} mistakes", flush=True)
         self.hardness = np.full(len(self.mistakes), 0.3)
+        self.steps = 0
         self.last = np.zeros((CROP, CROP), np.float32)
 
     def _draw(self, cumulative: np.ndarray, count: int) -> np.ndarray:
@@ -86,18 +87,23 @@ class RefinerTask:
         return crop, [box.real, box.imag, *sides, shift.real, shift.imag, turn.real, turn.imag]
 
     def loss(self, network: Callable[[Tensor], Tensor]) -> Tensor:
-        drawn = self._draw(self.hardness.cumsum(), BACKGROUNDS)
+        if self.steps % 100 == 0:
+            self.mistake_odds = self.hardness.cumsum()
+        self.steps += 1
+        drawn = self._draw(self.mistake_odds, BACKGROUNDS)
         crops = [self._crop(self.mistakes[i][0], *self.mistakes[i][1], 0.08)[0] for i in drawn]
         chosen = [self.faces[i] for i in self._draw(self.face_odds, BOXED)]
-        chosen += [(self.landmarked[i], 0) for i in self.rng.choice(len(self.landmarked), LANDMARKED)]
+        chosen += [
+            (self.landmarked[i], 0) for i in self.rng.choice(len(self.landmarked), LANDMARKED)
+        ]
         faces, targets = zip(*(self._face(*face) for face in chosen), strict=True)
         pixels = relight(self.rng, np.array([*crops, *faces]))
         outputs = network(torch.from_numpy(pixels)[:, None])
 
         background, face = outputs[:BACKGROUNDS, 0], outputs[BACKGROUNDS:, 0]
         # The cap keeps faces that the labellers missed from being drawn ever more often.
-        chance = background.detach().sigmoid().clamp(0.02, 0.4).numpy()
-        self.hardness[drawn] = (self.hardness[drawn] + chance) / 2
+        chance = background.detach().sigmoid().clamp(0.015, 0.4).numpy()
+        self.hardness[drawn] = 0.25 * self.hardness[drawn] + 0.75 * chance
         error = functional.smooth_l1_loss(
             outputs[BACKGROUNDS:, 1:], torch.tensor(targets).float(), reduction="none", beta=0.02
         )

@@ -3,15 +3,12 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, Unpack
-
-import numpy as np
+from typing import Unpack
 
 from blockalign.alignment.model import Model
 from blockalign.alignment.model_file import read_model
 from blockalign.alignment.pipeline import Found, Stopwatch, find_faces, smallest_face
-from blockalign.geometry.markup import NAMES
-from blockalign.geometry.pose import head_pose
+from blockalign.geometry.description import describe_face
 from blockalign.geometry.similarity import to_points
 from blockalign.imaging.crop import aligned_crops
 from blockalign.imaging.draw import draw_face
@@ -32,21 +29,8 @@ from blockalign.schemas import (
 
 
 def _face(found: Found) -> Face:
-    points, score = found.fit.points, found.score
-    # Rounding as an array is several times faster than rounding each number.
-    numbers = np.concatenate([found.box, head_pose(points), points.view(float)])
-    x, y, width, height, yaw, pitch, roll, *xy = (np.rint(numbers * 100) / 100).tolist()
-    values: dict[str, Any] = {
-        "box": {"x": x, "y": y, "width": width, "height": height},
-        "detection_score": score and round(score, 4),
-        "confidence": round(found.fit.confidence, 4),
-        "pose": {"yaw": yaw, "pitch": pitch, "roll": roll},
-        "landmarks": [
-            {"name": name, "x": x, "y": y}
-            for name, x, y in zip(NAMES, xy[::2], xy[1::2], strict=True)
-        ],
-    }
-    return Face.model_validate(values)
+    fit, box, score = found
+    return Face.model_validate(describe_face(fit.points, box, score, fit.confidence))
 
 
 def _photo(image: Source | Photo) -> Photo:

@@ -68,7 +68,9 @@ class Cascade:
         shapes = model.mean.shape, model.modes.shape, model.deviations.shape
         require(shapes == ((points,), (modes, points), (modes,)), "the shape model is misshapen")
         require(modes <= 2 * points and (model.deviations > 1e-9).all(), "a shape mode is void")
-        require(math.isclose(np.mean(abs(model.mean) ** 2), 1, rel_tol=0.01), "the mean is unscaled")
+        require(
+            math.isclose(np.mean(abs(model.mean) ** 2), 1, rel_tol=0.01), "the mean is unscaled"
+        )
         require(self.patch_points.ndim == 1 and 0 < patches <= points, "wrong number of patches")
         require(np.isin(self.patch_points, range(points)).all(), "a patch is on no point")
         require(len(self.stages) <= MAX_STAGES, "there are too many stages")

@@ -86,7 +86,9 @@ def _read(read: _Arrays) -> Model:
     version = _Versioned.model_validate_json(text).version
     require(version <= VERSION, f"its format {version} is newer than {VERSION}; upgrade blockalign")
     header = _Header.model_validate_json(text)
-    shape_model = ShapeModel(read("mean", complex), read("modes", complex), read("deviations", float))
+    shape_model = ShapeModel(
+        read("mean", complex), read("modes", complex), read("deviations", float)
+    )
     require(len(shape_model.mean) == len(NAMES), "it is not for our landmarks")
     stages = tuple(
         Stage(

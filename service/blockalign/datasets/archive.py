@@ -12,9 +12,9 @@ from functools import partial
 from pathlib import Path, PureWindowsPath
 from typing import IO, Any, NamedTuple
 
-from blockalign.datasets.files import is_litter
 from blockalign.datasets.labels import as_text
 from blockalign.errors import InvalidDatasetError, TooLargeError
+from blockalign.inputs import is_litter
 
 MAX_FILES, MAX_DEPTH = 500_000, 32
 # Photos barely compress, and text about tenfold.
@@ -70,7 +70,7 @@ def _members(path: Path) -> Iterator[_Member]:
         return _zip_members(path) if file.read(2) == b"PK" else _tar_members(path)
 
 
-def _extract(path: Path, target: Path, limit: int) -> int:
+def _extract(path: Path, target: Path, limit: int) -> None:
     used = 0
     for count, member in enumerate(_members(path), 1):
         # Windows' rules take both kinds of slash as separators, and know drives.
@@ -90,15 +90,14 @@ def _extract(path: Path, target: Path, limit: int) -> int:
             file.parent.mkdir(parents=True, exist_ok=True)
             with source, file.open("wb") as copy:
                 shutil.copyfileobj(source, copy)
-    return used
 
 
-def unpack(path: Path, target: Path, max_bytes: int) -> int:
-    """Writes the archive's files below `target`, and returns about how much disk they take."""
+def unpack(path: Path, target: Path, max_bytes: int) -> None:
+    """Writes the archive's files below `target`."""
     limit = min(max_bytes, _ALWAYS_ALLOWED + MAX_RATIO * path.stat().st_size)
     target.mkdir(exist_ok=True)
     try:
-        return _extract(path, target, limit)
+        _extract(path, target, limit)
     except (
         tarfile.TarError,
         zipfile.BadZipFile,

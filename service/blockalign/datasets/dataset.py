@@ -1,5 +1,6 @@
 """A folder of photos and annotation files, read as labelled faces."""
 
+import shutil
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,11 +14,12 @@ import numpy as np
 from blockalign.datasets import coco, imglab, pts, table
 from blockalign.datasets.archive import unpack
 from blockalign.datasets.checks import landmarks_on
-from blockalign.datasets.files import Images, walk
+from blockalign.datasets.files import Images
 from blockalign.datasets.labels import Found, UnusableError
 from blockalign.errors import BlockalignError, InvalidDatasetError, TooLargeError
 from blockalign.geometry.similarity import Points, radius
-from blockalign.imaging.photo import SUFFIXES, Photo
+from blockalign.imaging.photo import Photo
+from blockalign.inputs import DATASET_SUFFIXES, walk
 from blockalign.parallel import in_parallel
 from blockalign.schemas import DatasetSummary, Skipped
 
@@ -67,7 +69,9 @@ class Dataset:
         """Refuses a dataset with fewer usable faces, saying what it holds."""
         if len(self.faces) >= count:
             return
-        files = ", ".join(f"{n} {suffix or 'unnamed'}" for suffix, n in self.suffixes.most_common(6))
+        files = ", ".join(
+            f"{n} {suffix or 'unnamed'}" for suffix, n in self.suffixes.most_common(6)
+        )
         reasons = "".join(f" {skipped}." for skipped in self.skipped[:3])
         raise InvalidDatasetError(
             f"Found {len(self.faces)} usable faces, and at least {count} are needed. "
@@ -154,12 +158,12 @@ def drop_damaged(dataset: Dataset, progress: Callable[[float], object]) -> None:
 
 
 @contextmanager
-def open_dataset(paths: Sequence[Path], max_bytes: int) -> Iterator[Dataset]:
+def open_dataset(paths: Sequence[Path]) -> Iterator[Dataset]:
     """`read_dataset` that takes archives too, unpacked for as long as the context lasts."""
     with TemporaryDirectory(prefix="blockalign-") as scratch:
         readable = list(paths)
         for index, path in enumerate(paths):
-            if path.is_file() and path.suffix.lower() not in _READERS.keys() | SUFFIXES:
+            if path.is_file() and path.suffix.lower() not in DATASET_SUFFIXES:
                 readable[index] = Path(scratch, str(index))
-                unpack(path, readable[index], max_bytes)
+                unpack(path, readable[index], shutil.disk_usage(scratch).free)
         yield read_dataset(readable)

@@ -1,4 +1,4 @@
-"""The files of a dataset's folder, and which image a label means."""
+"""Which image of a dataset a label means."""
 
 import os
 import re
@@ -7,23 +7,9 @@ from collections import defaultdict
 from pathlib import Path, PurePosixPath
 
 from blockalign.datasets.labels import UnusableError
-from blockalign.imaging.photo import SUFFIXES
+from blockalign.inputs import IMAGE_SUFFIXES
 
 Parts = tuple[str, ...]
-
-
-def is_litter(name: str) -> bool:
-    """What systems and editors leave in folders."""
-    return name.startswith((".", "~$")) or name == "__MACOSX"
-
-
-def walk(root: Path) -> list[Path]:
-    """Every file below `root`, in a fixed order."""
-    found = []
-    for folder, folders, names in os.walk(root):
-        folders[:] = sorted(name for name in folders if not is_litter(name))
-        found += [Path(folder, name) for name in sorted(names) if not is_litter(name)]
-    return found
 
 
 def _parts(path: object) -> Parts:
@@ -40,7 +26,7 @@ class Images:
         # Keyed by the last one, the last two and all parts of a path, with and without suffix.
         self._index: dict[Parts, list[Path]] = defaultdict(list)
         for file in files:
-            if file.suffix.lower() in SUFFIXES:
+            if file.suffix.lower() in IMAGE_SUFFIXES:
                 *folder, name = _parts(file)
                 self._folders |= {tuple(folder), tuple(folder[-1:])}
                 for ending in (name, name.rpartition(".")[0]):

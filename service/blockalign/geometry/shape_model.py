@@ -81,4 +81,6 @@ class ShapeModel:
     def shapes(self, parameters: Floats) -> Points:
         """The inverse of `parameters`."""
         centre, axis = to_points(parameters[..., :2]), to_points(parameters[..., 2:RIGID])
-        return centre[..., None] + axis[..., None] * (self.mean + parameters[..., RIGID:] @ self.modes)
+        return centre[..., None] + axis[..., None] * (
+            self.mean + parameters[..., RIGID:] @ self.modes
+        )

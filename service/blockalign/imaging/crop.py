@@ -36,7 +36,9 @@ def cut(view: View, offset: complex, factor: complex, size: int, border: int) ->
         middle = ((size - 1) * (0.5 + 0.5j) - offset) / factor
         reach = (0.71 * size + 2) / abs(factor)
         left, top = max(math.floor(middle.real - reach), 0), max(math.floor(middle.imag - reach), 0)
-        part = pixels[top : max(int(middle.imag + reach), 0), left : max(int(middle.real + reach), 0)]
+        part = pixels[
+            top : max(int(middle.imag + reach), 0), left : max(int(middle.real + reach), 0)
+        ]
         scale = abs(factor)
         if min(part.shape[:2]) * scale >= 1:
             pixels = cv2.resize(part, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)

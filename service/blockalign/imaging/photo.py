@@ -14,6 +14,7 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 
 from blockalign.errors import InvalidImageError, TooLargeError
 from blockalign.geometry.similarity import Points
+from blockalign.inputs import checked_pixels, read_image_file
 
 Pixels = NDArray[np.uint8]
 Source = str | os.PathLike[str] | bytes | bytearray | NDArray[Any] | Image.Image
@@ -23,10 +24,6 @@ MAX_PIXELS = 210_000_000
 MAX_SIDE = 65_535
 Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
 
-SUFFIXES = frozenset(
-    f".{suffix}"
-    for suffix in "jpg jpeg jfif mpo png webp avif heic heif tif tiff bmp gif pgm ppm".split()
-)
 _FORMATS = ["JPEG", "PNG", "WEBP", "AVIF", "TIFF", "BMP", "GIF", "PPM"]
 with suppress(ImportError):
     from pillow_heif import register_heif_opener
@@ -101,15 +98,6 @@ def _eight_bit(image: Image.Image, mode: str) -> Pixels:
     return np.asarray(image if image.mode == mode else image.convert(mode))
 
 
-def _checked(array: NDArray[Any]) -> Pixels:
-    if array.dtype != np.uint8 or array.shape[2:] not in ((), (1,), (3,)) or array.ndim < 2:
-        raise InvalidImageError(
-            f"Expected a uint8 array of (height, width) or (height, width, 3) in RGB order, "
-            f"not {array.dtype} of {array.shape}."
-        )
-    return np.ascontiguousarray(array[..., 0] if array.shape[2:] == (1,) else array)
-
-
 class Photo:
     """Reads only the header until pixels are asked for. Width and height are the upright ones."""
 
@@ -118,7 +106,7 @@ class Photo:
         self._unread: Image.Image | None = None
         self.orientation = Orientation()
         if isinstance(source, np.ndarray):
-            self._content = _checked(source)
+            self._content = checked_pixels(source)
             height, width = source.shape[:2]
         else:
             if isinstance(source, str | os.PathLike):
@@ -143,10 +131,7 @@ class Photo:
     def _open(self) -> Image.Image:
         if isinstance(self._content, Image.Image):
             return self._content
-        try:
-            data = self._content.read_bytes() if isinstance(self._content, Path) else self._content
-        except OSError as error:
-            raise InvalidImageError(f"Cannot read {error.filename}: {error.strerror}.") from None
+        data = read_image_file(self._content) if isinstance(self._content, Path) else self._content
         if not len(data):
             raise InvalidImageError("The image is empty. Send the bytes of a photo.")
         with _decoding():

@@ -19,6 +19,7 @@ from blockalign.errors import BlockalignError
 from blockalign.schemas.base import Input, Output, Problem
 
 Picture = TypeVar("Picture")
+MAX_STARTS = 64
 
 
 class Box(Output):
@@ -139,8 +140,8 @@ class Crop(Generic[Picture]):
 def _numbers(value: Any) -> Any:
     """Text, arrays and our own results, as a flat list."""
     match value:
-        case str():
-            return value.split(",")
+        case str(text) | [str(text)]:
+            return text.split(",")
         case Box():
             return [value.x, value.y, value.width, value.height]
         case Face():
@@ -183,7 +184,7 @@ class AlignOptions(Input):
     box: Annotated[_Numbers, AfterValidator(_check_box), _AS_TEXT] | None = None
     """`x,y,width,height`: fit the face in this box, and skip detection."""
     start: list[Annotated[_Numbers, AfterValidator(_check_shape), _AS_TEXT]] = Field(
-        default_factory=list, max_length=64
+        default_factory=list, max_length=MAX_STARTS
     )
     """`x,y,x,y,...`: a face's 17 landmarks in the previous frame. Skips detection. Repeatable."""
 

@@ -29,7 +29,9 @@ def _sums(base: Model, face: LabelledFace, patch: Patch, seed: int) -> tuple[Flo
     pairs = list(zip(chips.pixels, samples.parameters, strict=True))
     inputs = np.array([correction_inputs(cascade, *pair, patch) for pair in pairs], float)
     axes = np.array([frame_of(parameters).axis for parameters in samples.parameters])
-    left = ((chips.points - model.shapes(samples.parameters)) / axes[:, None])[:, cascade.patch_points]
+    left = ((chips.points - model.shapes(samples.parameters)) / axes[:, None])[
+        :, cascade.patch_points
+    ]
     # A hidden point teaches nothing, and neither does a fit that missed the face.
     usable = abs(left) < 0.5
     inputs = (inputs * usable[..., None]).transpose(1, 2, 0)

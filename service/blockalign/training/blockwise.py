@@ -64,7 +64,9 @@ class Moments:
         """The raw products of Eq. 3, for the plain regression of Eq. 2."""
         features, targets = self.feature_mean, self.target_mean
         products = self.covariance + np.outer(features, features)
-        return Moments(0 * features, 0 * targets, products, self.cross + np.outer(features, targets))
+        return Moments(
+            0 * features, 0 * targets, products, self.cross + np.outer(features, targets)
+        )
 
 
 def modified_pearson(covariance: Floats, patches: int) -> Floats:
@@ -101,7 +103,9 @@ def solve_ridge(covariance: Floats, cross: Floats, ridge: float, definite: bool 
     block = covariance.copy()
     block[np.diag_indices_from(block)] += ridge
     # The transpose is the same matrix, in the order that LAPACK can overwrite.
-    factor, solve = (linalg.cho_factor, linalg.cho_solve) if definite else (linalg.lu_factor, linalg.lu_solve)
+    factor, solve = (
+        (linalg.cho_factor, linalg.cho_solve) if definite else (linalg.lu_factor, linalg.lu_solve)
+    )
     return np.asarray(solve(factor(block.T, overwrite_a=True, check_finite=False), cross)).T
 
 
@@ -164,6 +168,8 @@ class Problem:
         toward = np.vstack([part @ cross[members] for members, part in pairs])
         # Shape modes differ in size by orders of magnitude; each is shrunk by its own measure.
         scale = np.sqrt(np.maximum(stacked.diagonal(), 1e-30))
-        weights = solve_ridge(stacked / np.outer(scale, scale), toward / scale[:, None], _JOINT_RIDGE)
+        weights = solve_ridge(
+            stacked / np.outer(scale, scale), toward / scale[:, None], _JOINT_RIDGE
+        )
         folds = np.split(weights / scale, len(parts), axis=1)
         return [fold @ part for fold, part in zip(folds, parts, strict=True)]

@@ -7,7 +7,8 @@ from itertools import groupby
 import numpy as np
 
 from blockalign.alignment.aligner import Aligner
-from blockalign.datasets.dataset import LabelledFace
+from blockalign.datasets.dataset import Dataset, LabelledFace
+from blockalign.errors import BlockalignError
 from blockalign.geometry.markup import LEFT_PUPIL, NAMES, RIGHT_PUPIL
 from blockalign.geometry.pose import FRONTAL
 from blockalign.geometry.similarity import Floats, Points, fit_similarity, radius, to_points
@@ -57,17 +58,27 @@ def match(shapes: Sequence[Points], labels: Points) -> Points:
     return np.full_like(labels, np.nan)
 
 
-def evaluate(
-    aligner: Aligner, faces: Sequence[LabelledFace], progress: Callable[[int], object]
-) -> Evaluation:
-    """End to end, as users align. `progress` is told of each further count of faces."""
+def evaluate(aligner: Aligner, dataset: Dataset, progress: Callable[[int], object]) -> Evaluation:
+    """End to end, as users align. `progress` is told of each further count of faces.
 
-    def align(group: list[LabelledFace]) -> list[Points]:
-        shapes = [to_points(face.points) for face in aligner.align(group[0].image)]
-        return [match(shapes, face.points) for face in group]
+    The faces of a damaged photo say nothing of the model, and are skipped.
+    """
 
-    found = []
-    for shapes in in_parallel(align, (list(g) for _, g in groupby(faces, lambda face: face.image))):
-        found += shapes
-        progress(len(shapes))
-    return Evaluation(np.array(found), np.array([face.points for face in faces]))
+    def align(faces: list[LabelledFace]) -> list[Points] | BlockalignError:
+        try:
+            return [to_points(face.points) for face in aligner.align(faces[0].image)]
+        except BlockalignError as error:
+            return error
+
+    photos = [list(faces) for _, faces in groupby(dataset.faces, lambda face: face.image)]
+    found, dataset.faces = [], []
+    for faces, shapes in zip(photos, in_parallel(align, photos), strict=True):
+        for face in faces:
+            if isinstance(shapes, BlockalignError):
+                dataset.skip(face.file, face.line, shapes)
+            else:
+                dataset.faces.append(face)
+                found.append(match(shapes, face.points))
+        progress(len(faces))
+    dataset.require(1)
+    return Evaluation(np.array(found), np.array([face.points for face in dataset.faces]))

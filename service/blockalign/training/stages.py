@@ -56,7 +56,9 @@ def learn_stages(
 
         solve = problem.joint if settings.solver == "joint" else problem.literal
         thetas = thresholds(problem.gamma) if settings.theta == "auto" else [settings.theta]
-        candidates: dict[float, Regressor] = dict(zip(thetas, in_parallel(solve, thetas), strict=True))
+        candidates: dict[float, Regressor] = dict(
+            zip(thetas, in_parallel(solve, thetas), strict=True)
+        )
         features, wanted = held.features(cascade, patch), held.targets()[outputs]
         search = {
             theta: float(_lengths(wanted - regressor(features), points).mean())

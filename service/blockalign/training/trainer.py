@@ -45,7 +45,9 @@ def _counts(faces: Sequence[LabelledFace], total: int, least: int) -> Indices:
 def _cut(
     faces: Sequence[LabelledFace], total: int, cutter: Cutter, rng: np.random.Generator
 ) -> Chips:
-    return cut_chips(faces, _counts(faces, total, 0), cutter, int(rng.integers(2**32)), lambda _: None)
+    return cut_chips(
+        faces, _counts(faces, total, 0), cutter, int(rng.integers(2**32)), lambda _: None
+    )
 
 
 def _sample_count(faces: int, settings: TrainingSettings) -> int:
@@ -55,7 +57,9 @@ def _sample_count(faces: int, settings: TrainingSettings) -> int:
 def learn_shapes(faces: Sequence[LabelledFace]) -> ShapeModel:
     shapes = np.array([face.points for face in faces])
     if (never := np.isnan(shapes).all(0)).any():
-        raise TrainingError(f"{never.sum()} of the landmarks are labelled on no face. Label all 17.")
+        raise TrainingError(
+            f"{never.sum()} of the landmarks are labelled on no face. Label all 17."
+        )
     return ShapeModel.learn(np.vstack([shapes, -shapes[:, MIRROR].conj()]), MODES)
 
 
@@ -95,4 +99,6 @@ def train_confidence(
         on, off = _cut(faces, count + 1, varied, rng), _cut(faces, count // 4 + 1, off_face, rng)
         return trials(on, off, cascade.shape_model, rng)
 
-    return learn_confidence(cascade, draw(split.train, total * 3 // 4), draw(split.held, total // 4))
+    return learn_confidence(
+        cascade, draw(split.train, total * 3 // 4), draw(split.held, total // 4)
+    )

@@ -1,0 +1,3 @@
+from blockalign.cli import main
+
+main(prog_name="blockalign")

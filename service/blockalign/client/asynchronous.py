@@ -1,0 +1,100 @@
+"""The asynchronous client."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from contextlib import nullcontext
+from functools import wraps
+from itertools import count
+from typing import Any, Concatenate, ParamSpec, Self
+
+import httpx
+
+from blockalign.client import calls, policy
+from blockalign.client.calls import Call, Result
+from blockalign.schemas import Job
+
+Arguments = ParamSpec("Arguments")
+
+
+def _method(
+    describe: Callable[Arguments, Call[Result]],
+) -> Callable[Concatenate["AsyncClient", Arguments], Coroutine[Any, Any, Result]]:
+    @wraps(describe)
+    async def method(
+        self: "AsyncClient", /, *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Result:
+        if args and isinstance(args[0], bytes):
+            return await self._send(describe(*args, **kwargs))
+        # Describing the call may read files, which must not stall the event loop.
+        return await self._send(await asyncio.to_thread(describe, *args, **kwargs))
+
+    return method
+
+
+class AsyncClient:
+    """`Client`, with every method a coroutine."""
+
+    def __init__(
+        self,
+        url: str | None = None,
+        api_key: str | None = None,
+        *,
+        timeout: float = 60,
+        retries: int = 4,
+        transport: httpx.AsyncBaseTransport | None = None,
+    ) -> None:
+        self._http = httpx.AsyncClient(
+            **policy.connection(url, api_key, timeout), transport=transport
+        )
+        self._retries = retries
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
+
+    async def aclose(self) -> None:
+        await self._http.aclose()
+
+    async def _send(self, call: Call[Result]) -> Result:
+        reply: policy.Reply
+        with call.file or nullcontext():
+            for attempt in count():
+                try:
+                    reply = await self._http.request(call.method, call.path, **call.arguments)
+                except httpx.RequestError as error:
+                    reply = error
+                pause = policy.pause_before_retry(call, reply, attempt)
+                if pause is None or attempt >= self._retries:
+                    break
+                await asyncio.sleep(pause)
+        return policy.result(call, reply)
+
+    async def wait(
+        self, job: Job | str, timeout: float | None = None, progress: bool = True
+    ) -> Job:
+        """The job once it has succeeded. Raises `TrainingError` if it fails or is canceled."""
+        job_id = job.id if isinstance(job, Job) else job
+        with policy.waiting(timeout, progress) as succeeded:
+            while not succeeded(latest := await self.job(job_id)):
+                await asyncio.sleep(policy.POLL_SECONDS)
+        return latest
+
+    align = _method(calls.align)
+    align_batch = _method(calls.align_batch)
+    overlay = _method(calls.overlay)
+    crop = _method(calls.crop)
+    health = _method(calls.health)
+    train = _method(calls.train)
+    jobs = _method(calls.jobs)
+    job = _method(calls.job)
+    cancel = _method(calls.cancel)
+    models = _method(calls.models)
+    model = _method(calls.model)
+    model_report = _method(calls.model_report)
+    model_file = _method(calls.model_file)
+    import_model = _method(calls.import_model)
+    activate = _method(calls.activate)
+    rollback = _method(calls.rollback)
+    delete_model = _method(calls.delete_model)

@@ -1,0 +1,91 @@
+"""The blocking client."""
+
+import time
+from collections.abc import Callable
+from contextlib import nullcontext
+from functools import wraps
+from itertools import count
+from typing import Concatenate, ParamSpec, Self
+
+import httpx
+
+from blockalign.client import calls, policy
+from blockalign.client.calls import Call, Result
+from blockalign.schemas import Job
+
+Arguments = ParamSpec("Arguments")
+
+
+def _method(
+    describe: Callable[Arguments, Call[Result]],
+) -> Callable[Concatenate["Client", Arguments], Result]:
+    @wraps(describe)
+    def method(self: "Client", /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        return self._send(describe(*args, **kwargs))
+
+    return method
+
+
+class Client:
+    """Thread-safe. `url` and `api_key` default to BLOCKALIGN_URL and BLOCKALIGN_API_KEY."""
+
+    def __init__(
+        self,
+        url: str | None = None,
+        api_key: str | None = None,
+        *,
+        timeout: float = 60,
+        retries: int = 4,
+        transport: httpx.BaseTransport | None = None,
+    ) -> None:
+        self._http = httpx.Client(**policy.connection(url, api_key, timeout), transport=transport)
+        self._retries = retries
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._http.close()
+
+    def _send(self, call: Call[Result]) -> Result:
+        reply: policy.Reply
+        with call.file or nullcontext():
+            for attempt in count():
+                try:
+                    reply = self._http.request(call.method, call.path, **call.arguments)
+                except httpx.RequestError as error:
+                    reply = error
+                pause = policy.pause_before_retry(call, reply, attempt)
+                if pause is None or attempt >= self._retries:
+                    break
+                time.sleep(pause)
+        return policy.result(call, reply)
+
+    def wait(self, job: Job | str, timeout: float | None = None, progress: bool = True) -> Job:
+        """The job once it has succeeded. Raises `TrainingError` if it fails or is canceled."""
+        job_id = job.id if isinstance(job, Job) else job
+        with policy.waiting(timeout, progress) as succeeded:
+            while not succeeded(latest := self.job(job_id)):
+                time.sleep(policy.POLL_SECONDS)
+        return latest
+
+    align = _method(calls.align)
+    align_batch = _method(calls.align_batch)
+    overlay = _method(calls.overlay)
+    crop = _method(calls.crop)
+    health = _method(calls.health)
+    train = _method(calls.train)
+    jobs = _method(calls.jobs)
+    job = _method(calls.job)
+    cancel = _method(calls.cancel)
+    models = _method(calls.models)
+    model = _method(calls.model)
+    model_report = _method(calls.model_report)
+    model_file = _method(calls.model_file)
+    import_model = _method(calls.import_model)
+    activate = _method(calls.activate)
+    rollback = _method(calls.rollback)
+    delete_model = _method(calls.delete_model)

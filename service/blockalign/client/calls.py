@@ -1,0 +1,207 @@
+"""Each route of the service, as a request to send and a way to read its answer."""
+
+import os
+import secrets
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, Any, Generic, TypeVar, Unpack
+from urllib.parse import quote
+
+import httpx
+import numpy as np
+
+from blockalign.client.payloads import Image, Location, dataset_file, image_bytes
+from blockalign.errors import BlockalignError, InvalidRequestError
+from blockalign.schemas import (
+    Alignment,
+    AlignOptions,
+    Batch,
+    BatchItem,
+    Crop,
+    Health,
+    Job,
+    ModelInfo,
+    Options,
+    Problem,
+    TrainingOptions,
+    TrainingSettings,
+    parse,
+)
+from blockalign.schemas.base import AnyModel
+
+Result = TypeVar("Result")
+# The service reads a whole dataset, or aligns a whole batch, before it answers.
+_PATIENT = httpx.Timeout(900, connect=10)
+
+
+@dataclass
+class Call(Generic[Result]):
+    method: str
+    path: str
+    read: Callable[[httpx.Response], Result]
+    arguments: dict[str, Any] = field(default_factory=dict)  # for httpx
+    repeatable: bool = True  # whether sending it twice does no harm
+    file: IO[bytes] | None = None  # to close afterwards
+
+
+def _one(schema: type[AnyModel]) -> Callable[[httpx.Response], AnyModel]:
+    return lambda response: schema.model_validate_json(response.content)
+
+
+def _many(schema: type[AnyModel]) -> Callable[[httpx.Response], list[AnyModel]]:
+    return lambda response: [schema.model_validate(each) for each in response.json()]
+
+
+def _segment(name: str) -> str:
+    """A name stays one part of the path, whatever it holds."""
+    if not name.strip("."):
+        raise InvalidRequestError(f"{name!r} is not a name.")
+    return quote(name, safe="")
+
+
+def _query(options: Options, **more: object) -> dict[str, Any]:
+    query = {name: value for name, value in more.items() if value is not None}
+    if options:
+        query |= parse(AlignOptions, options).model_dump(exclude_defaults=True)
+    if "box" in query:
+        query["box"] = ",".join(map(str, query["box"]))
+    if "start" in query:
+        query["start"] = [",".join(f"{value:.2f}" for value in xy) for xy in query["start"]]
+    return query
+
+
+def _with_image(
+    path: str, read: Callable[[httpx.Response], Result], image: Image, query: dict[str, Any]
+) -> Call[Result]:
+    return Call("POST", path, read, {"content": image_bytes(image), "params": query or None})
+
+
+def align(image: Image, *, model: str | None = None, **options: Unpack[Options]) -> Call[Alignment]:
+    """The faces in a path, an image file's bytes, or a uint8 gray or RGB array."""
+    return _with_image("/align", _one(Alignment), image, _query(options, model=model))
+
+
+def align_batch(
+    images: Iterable[Image], *, model: str | None = None, **options: Unpack[Options]
+) -> Call[list[BatchItem]]:
+    """A result or an error for each of up to 256 images, in order."""
+    names, files, unreadable = [], [], {}
+    for index, image in enumerate(images):
+        names.append(str(image if isinstance(image, str | os.PathLike) else index))
+        try:
+            content = image_bytes(image)
+        except BlockalignError as error:
+            content, unreadable[index] = b"", Problem.of(error)
+        files.append(("image", (str(index), content)))
+
+    def read(response: httpx.Response) -> list[BatchItem]:
+        return [
+            BatchItem(
+                name=names[index], result=item.result, error=unreadable.get(index, item.error)
+            )
+            for index, item in enumerate(_one(Batch)(response).items)
+        ]
+
+    arguments = {"files": files, "params": _query(options, model=model), "timeout": _PATIENT}
+    return Call("POST", "/align/batch", read, arguments)
+
+
+def overlay(
+    image: Image,
+    *,
+    model: str | None = None,
+    file_format: str = "jpeg",
+    **options: Unpack[Options],
+) -> Call[bytes]:
+    """The upright photo with its landmarks, as a JPEG or PNG file."""
+    query = _query(options, model=model, format=file_format)
+    return _with_image("/align/overlay", lambda response: response.content, image, query)
+
+
+def crop(
+    image: Image,
+    *,
+    face: int = 0,
+    size: int | None = None,
+    margin: float | None = None,
+    model: str | None = None,
+    file_format: str = "png",
+    **options: Unpack[Options],
+) -> Call[Crop[bytes]]:
+    """One face, counted from the largest; by default as ArcFace wants it, at 112 x 112."""
+
+    def read(response: httpx.Response) -> Crop[bytes]:
+        transform = np.array(response.headers["X-Transform"].split(","), float)
+        return Crop(response.content, transform.reshape(2, 3))
+
+    query = _query(options, face=face, size=size, margin=margin, model=model, format=file_format)
+    return _with_image("/align/crop", read, image, query)
+
+
+def health() -> Call[Health]:
+    return Call("GET", "/health", _one(Health))
+
+
+def train(
+    dataset: Location | Sequence[Location],
+    *,
+    idempotency_key: str | None = None,
+    **settings: Unpack[TrainingOptions],
+) -> Call[Job]:
+    """Uploads a zip, a tar or folders, and queues a job. `TrainingSettings` has the settings."""
+    fields = parse(TrainingSettings, settings).model_dump(exclude_defaults=True)
+    file = dataset_file(dataset)
+    # With a key, an upload whose answer was lost can be sent again without making a second job.
+    headers = {"Idempotency-Key": quote(idempotency_key or secrets.token_hex(16))}
+    arguments = {"data": fields, "files": {"dataset": ("dataset", file)}, "headers": headers}
+    return Call("POST", "/train", _one(Job), arguments | {"timeout": _PATIENT}, file=file)
+
+
+def jobs(limit: int = 50, offset: int = 0) -> Call[list[Job]]:
+    """Newest first."""
+    return Call("GET", "/train", _many(Job), {"params": {"limit": limit, "offset": offset}})
+
+
+def job(job_id: str) -> Call[Job]:
+    return Call("GET", f"/train/{_segment(job_id)}", _one(Job))
+
+
+def cancel(job_id: str) -> Call[Job]:
+    return Call("POST", f"/train/{_segment(job_id)}/cancel", _one(Job))
+
+
+def models() -> Call[list[ModelInfo]]:
+    return Call("GET", "/models", _many(ModelInfo))
+
+
+def model(name: str) -> Call[ModelInfo]:
+    return Call("GET", f"/models/{_segment(name)}", _one(ModelInfo))
+
+
+def model_report(name: str) -> Call[str]:
+    """As HTML."""
+    return Call("GET", f"/models/{_segment(name)}/report", lambda response: response.text)
+
+
+def model_file(name: str) -> Call[bytes]:
+    return Call("GET", f"/models/{_segment(name)}/file", lambda response: response.content)
+
+
+def import_model(name: str, file: bytes | Location) -> Call[ModelInfo]:
+    arguments = {"content": file if isinstance(file, bytes) else Path(file).read_bytes()}
+    return Call("PUT", f"/models/{_segment(name)}", _one(ModelInfo), arguments, repeatable=False)
+
+
+def activate(name: str) -> Call[ModelInfo]:
+    """Makes it the model that `/align` uses."""
+    return Call("POST", f"/models/{_segment(name)}/activate", _one(ModelInfo))
+
+
+def rollback() -> Call[ModelInfo]:
+    """Goes back to the model that was active before."""
+    return Call("POST", "/models/rollback", _one(ModelInfo), repeatable=False)
+
+
+def delete_model(name: str) -> Call[None]:
+    return Call("DELETE", f"/models/{_segment(name)}", lambda _: None, repeatable=False)

@@ -1,0 +1,50 @@
+"""Users' files and arrays, as both the engine and the SDK take them."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from blockalign.errors import InvalidImageError
+
+_IMAGE_KINDS = "jpg jpeg jfif mpo png webp avif heic heif tif tiff bmp gif pgm ppm"
+IMAGE_SUFFIXES = frozenset(f".{kind}" for kind in _IMAGE_KINDS.split())
+DATASET_SUFFIXES = IMAGE_SUFFIXES | {".pts", ".csv", ".tsv", ".xml", ".json"}
+
+
+def is_litter(name: str) -> bool:
+    """What systems and editors leave in folders."""
+    return name.startswith((".", "~$")) or name == "__MACOSX"
+
+
+def walk(root: Path) -> list[Path]:
+    """Every file below `root`, in a fixed order."""
+    found, seen = [], set()
+    for folder, folders, names in os.walk(root, followlinks=True):
+        if (real := os.path.realpath(folder)) in seen:  # Links can form a loop.
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not is_litter(name))
+        parent = Path(folder)
+        found += [parent / name for name in sorted(names) if not is_litter(name)]
+    return found
+
+
+def read_image_file(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise InvalidImageError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def checked_pixels(array: NDArray[Any]) -> NDArray[np.uint8]:
+    """Contiguous, and of (height, width) or (height, width, 3)."""
+    if array.dtype != np.uint8 or array.shape[2:] not in ((), (1,), (3,)) or array.ndim < 2:
+        raise InvalidImageError(
+            f"Expected a uint8 array of (height, width) or (height, width, 3) in RGB order, "
+            f"not {array.dtype} of {array.shape}."
+        )
+    return np.ascontiguousarray(array[..., 0] if array.shape[2:] == (1,) else array)

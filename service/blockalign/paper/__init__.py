@@ -1,0 +1,1 @@
+"""The paper's own system and experiment, on the product's engine."""

@@ -1,0 +1,1 @@
+"""The data folder: named models, the active one, and the key."""

@@ -1,0 +1,21 @@
+"""The bearer key."""
+
+import secrets
+
+from blockalign.settings import Settings
+from blockalign.store.disk import locked, write_private
+
+HOW_TO_GET_IT = (
+    "`blockalign key` prints the key; under compose, `docker compose exec api blockalign key`."
+)
+
+
+def api_key(settings: Settings) -> str:
+    """The key that is set, or else the data folder's, which is made on first use."""
+    if settings.api_key:
+        return settings.api_key.get_secret_value()
+    file = settings.data_dir / "api-key"
+    with locked(settings.data_dir):
+        if not (file.exists() and file.read_text("utf-8").strip()):
+            write_private(file, secrets.token_urlsafe(32) + "\n")
+        return file.read_text("utf-8").strip()

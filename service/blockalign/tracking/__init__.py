@@ -1,0 +1,1 @@
+"""Following faces through a video. NumPy only: it is handed its align function."""
