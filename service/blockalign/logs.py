@@ -16,4 +16,7 @@ def configure_logging() -> None:
         JsonFormatter(fields, rename_fields=names, timestamp="time", reserved_attrs=_NOT_SHOWN)
     )
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    logging.captureWarnings(True)
+    # Its messages quote the request's body.
+    logging.getLogger("python_multipart").setLevel(logging.CRITICAL)
     logging.getLogger("blockalign").setLevel(logging.INFO)

@@ -20,9 +20,9 @@ def require(condition: object, fault: str) -> None:
 
 
 def check_patch(patch: Patch) -> None:
-    """The kernel's window grows as the samples get denser, and it pools four cells at a time."""
-    require(4 <= patch.cells <= (8 if patch.cell else 32), "a patch has too few or many cells")
-    require(0 <= patch.cell <= 8, "a patch's cells are too large")
+    """The kernel's window grows as the samples get denser, and it knows only some cell sizes."""
+    require(1 <= patch.cells <= (8 if patch.cell else 32), "a patch has too few or many cells")
+    require(patch.cell in (0, *range(2, kernels.LARGEST_CELL + 1)), "a patch has an odd cell size")
     require(0.01 * patch.cells * max(patch.cell, 1) <= patch.width <= 8, "a patch has a wild width")
 
 

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 import numba
 import numpy as np
-from numba import float32, int32, uintp
+from numba import float32, int32, uint32, uintp
 from numpy.typing import NDArray
 
-from blockalign.alignment.simd import LANES, load, maximum, minimum, splat, store
+from blockalign.alignment.simd import LANES, load, maximum, minimum, roll_two, splat, store
 from blockalign.geometry.shape_model import RIGID
 from blockalign.geometry.similarity import Floats, Points
 
@@ -26,8 +26,14 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 ORIENTATIONS = LANES
 # Patches stay within this many radii of the centre, which bounds the sampled window.
 REACH = 3.0
+LARGEST_CELL = 5
 _MOST_DEVIATIONS = 6
 _FAR = 1e7
+_BLOCK = 256
+# The direction after each of the eight.
+_ANGLES = (np.arange(ORIENTATIONS, dtype=np.float32) + 1) * (math.pi / 4)
+_COSINES, _SINES = np.cos(_ANGLES), np.sin(_ANGLES)
+_OFFSET_WEIGHT = 1.5
 
 
 class Patch(NamedTuple):
@@ -40,7 +46,7 @@ class Patch(NamedTuple):
     @property
     def size(self) -> int:
         """The number of features."""
-        return self.cells**2 * (ORIENTATIONS if self.cell else 1)
+        return self.cells**2 * ORIENTATIONS + 2 if self.cell else self.cells**2
 
 
 class Sites(NamedTuple):
@@ -73,6 +79,10 @@ def _kernel(function: Function) -> Function:
         return cast(Function, numba.njit(**options)(function))
 
 
+def _inlined(function: Function) -> Function:
+    return cast(Function, numba.njit(inline="always")(function))
+
+
 @_kernel
 def _clamp(value: float, low: float, high: float) -> float:
     """NaN becomes `low`."""
@@ -80,31 +90,49 @@ def _clamp(value: float, low: float, high: float) -> float:
     return value if value < high else high
 
 
-@_kernel
-def _shrink(image: Gray, factor: int, left: int, top: int, width: int, height: int) -> Singles:
-    """A region of the image as it is after averaging `factor` x `factor` blocks."""
-    out = np.empty((height, width), np.float32)
-    first = min(left * factor, image.shape[1] - 1)
-    inside = min(width * factor, image.shape[1] - first)
-    sums = np.empty(width * factor, np.float32)
+@_inlined
+def _add_row(pixels: Gray, inside: int, line: NDArray[Any]) -> None:
+    """Past the `inside` pixels, the last is repeated."""
+    for x in range(inside):
+        line[x] += pixels[x]
+    for x in range(inside, len(line)):
+        line[uintp(x)] += pixels[inside - 1]
+
+
+@_inlined
+def _add_blocks(sums: NDArray[np.uint32], factor: int, out: Gray) -> None:
     weight = float32(1 / factor**2)
+    for index in range(len(out)):
+        total = float32(0)
+        for offset in range(factor):
+            total += float32(int32(sums[uintp(index * factor + offset)]))
+        out[index] = int32(total * weight + float32(0.5))
+
+
+@_kernel
+def _shrink(image: Gray, factor: int, left: int, top: int, width: int, height: int) -> Gray:
+    """A region of the image as it is after averaging `factor` x `factor` blocks, flattened."""
+    first, length = min(left * factor, image.shape[1] - 1), width * factor
+    inside = min(length, image.shape[1] - first)
+    out = np.zeros(height * width, np.uint8)
+    # Columns are summed first, so that what remains is one long loop.
+    sums = np.zeros(height * length * (factor > 1), np.uint32)
     for y in range(height):
-        line = out[y] if factor == 1 else sums
-        line[:] = 0
         for row in range((top + y) * factor, (top + y + 1) * factor):
             pixels = image[min(row, image.shape[0] - 1), first:]
-            for x in range(inside):
-                line[x] += pixels[x]
-        for x in range(inside, len(line)):
-            line[x] = line[inside - 1]
-        if factor == 2:  # The commonest case: a constant stride lets it vectorise.
-            for x in range(width):
-                out[y, x] = (sums[2 * x] + sums[2 * x + 1]) * weight
-        elif factor > 2:
-            out[y] = 0
-            for offset in range(factor):
-                for x in range(width):
-                    out[y, x] += sums[uintp(x * factor + offset)] * weight
+            if factor == 1:
+                _add_row(pixels, inside, out[y * width : (y + 1) * width])
+            else:
+                _add_row(pixels, inside, sums[y * length : (y + 1) * length])
+    # A constant stride lets the commonest factors vectorise.
+    if factor == 2:
+        _add_blocks(sums, 2, out)
+    elif factor == 3:
+        _add_blocks(sums, 3, out)
+    elif factor == 4:
+        _add_blocks(sums, 4, out)
+    elif factor > 4:
+        _add_blocks(sums, factor, out)
     return out
 
 
@@ -114,6 +142,11 @@ def _covered(start: float, across: float, down: float, size: int) -> tuple[int, 
     low = _clamp(start + min(across, 0) + min(down, 0), 0, size - 1)
     high = _clamp(start + max(across, 0) + max(down, 0), low, size - 1)
     return int(low), int(high) - int(low) + 2
+
+
+@_kernel
+def _byte(word: int, shift: int) -> float:
+    return float32(int32(word >> shift & 255))
 
 
 @_kernel
@@ -128,90 +161,101 @@ def resample(image: Gray, origin: complex, step: complex, height: int, width: in
     across, down = step * (width - 1), step * 1j * (height - 1)
     left, columns = _covered(origin.real, across.real, down.real, -(-image.shape[1] // factor))
     top, rows = _covered(origin.imag, across.imag, down.imag, -(-image.shape[0] // factor))
-    source = _shrink(image, factor, left, top, columns, rows).ravel()
+    source = _shrink(image, factor, left, top, columns, rows)
 
-    out = np.empty((height, width), np.float32)
-    corners = np.empty(width, np.uint32)
-    right, below = np.empty(width, np.float32), np.empty(width, np.float32)
-    dx, dy = float32(step.real), float32(step.imag)
+    # Each pixel with its three neighbours in one word: a sample then needs one look-up, not four.
+    below = source[columns:]
+    corners = np.empty(len(below) - 1, np.uint32)
+    for at in range(len(corners)):
+        corners[at] = source[at] | source[at + 1] << 8 | below[at] << 16 | below[at + 1] << 24
+
+    out, words = np.empty(height * width, np.float32), np.empty(_BLOCK, np.uint32)
+    right, lower = np.empty(_BLOCK, np.float32), np.empty(_BLOCK, np.float32)
+    x0, y0 = float32(origin.real - left), float32(origin.imag - top)
+    dx, dy, per_row = float32(step.real), float32(step.imag), float32(1 / width)
     last_x, last_y = float32((columns - 1) * 0.999999), float32((rows - 1) * 0.999999)
-    stride, one = uintp(columns), uintp(1)
-    for y in range(height):
-        start = origin + step * 1j * y - complex(left, top)
-        x0, y0 = float32(start.real), float32(start.imag)
-        for x in range(width):
-            u = _clamp(x0 + dx * float32(int32(x)), float32(0), last_x)
-            v = _clamp(y0 + dy * float32(int32(x)), float32(0), last_y)
-            corners[x] = int32(v) * int32(columns) + int32(u)
-            right[x], below[x] = u - float32(int32(u)), v - float32(int32(v))
-        for x in range(width):
-            at = uintp(corners[x])
-            upper = source[at] + right[x] * (source[at + one] - source[at])
-            at += stride
-            lower = source[at] + right[x] * (source[at + one] - source[at])
-            out[y, x] = upper + below[x] * (lower - upper)
-    return out
-
-
-def _wedge_normals(turn: float) -> Singles:
-    """A gradient splits between the two nearest of eight directions, without trigonometry.
-
-    Its share in one direction is the smaller of its distances from the two neighbouring ones, or
-    0 if that is negative. These are the x and then the y of the normals that measure one side.
-    """
-    angles = np.arange(ORIENTATIONS) * math.pi / 4 + turn
-    return np.concatenate([np.cos(angles), np.sin(angles)]).astype(np.float32)
-
-
-_NORMALS = np.concatenate([_wedge_normals(math.pi / 4), _wedge_normals(-math.pi / 4)])
+    # Blocks run across rows, which are too short to fill vectors. Only the look-up is scalar.
+    for first in range(0, len(out), _BLOCK):
+        for index in range(_BLOCK):
+            y = np.floor((float32(int32(first + index)) + float32(0.5)) * per_row)
+            x = float32(int32(first + index)) - y * float32(width)
+            u = _clamp(x0 + dx * x - dy * y, float32(0), last_x)
+            v = _clamp(y0 + dy * x + dx * y, float32(0), last_y)
+            words[index] = int32(v) * int32(columns) + int32(u)
+            right[index], lower[index] = u - np.floor(u), v - np.floor(v)
+        for index in range(_BLOCK):
+            words[index] = corners[words[index]]
+        block = out[first : first + _BLOCK]
+        for index in range(len(block)):
+            word = words[index]
+            a, b, c, d = _byte(word, 0), _byte(word, 8), _byte(word, 16), _byte(word, 24)
+            above, under = a + right[index] * (b - a), c + right[index] * (d - c)
+            block[index] = above + lower[index] * (under - above)
+    return out.reshape(height, width)
 
 
 @_kernel
-def _orientations(window: Singles) -> Singles:
-    """(h, w) pixels as (h - 2, w - 2, 8) gradient strengths."""
-    height, width = window.shape[0] - 2, window.shape[1] - 2
-    out = np.empty((height, width, ORIENTATIONS), np.float32)
-    ax, ay, bx, by = load(_NORMALS, 0), load(_NORMALS, 8), load(_NORMALS, 16), load(_NORMALS, 24)
-    for y in range(height):
-        above, line, below = window[y], window[y + 1], window[y + 2]
-        for x in range(width):
-            gx, gy = splat(line[x + 2] - line[x]), splat(below[x + 1] - above[x + 1])
-            share = maximum(minimum(gx * ax + gy * ay, gx * bx + gy * by), splat(0))
-            store(out, (y * width + x) * ORIENTATIONS, share)
+def _orientations(window: Singles, extents: Indices) -> Singles:
+    """For each inner pixel of the window, its gradient's strength in each of 8 directions.
+
+    A gradient splits between the two nearest directions, without trigonometry: its share in one
+    is the smaller of its components along the two neighbouring ones, if that is positive.
+    Each row is filled only within its extent.
+    """
+    width, pixels = window.shape[1], window.ravel()
+    above, before, after = pixels, pixels[width - 1 :], pixels[width + 1 :]
+    below = pixels[2 * width :]
+    across, down = np.empty(len(below), np.float32), np.empty(len(below), np.float32)
+    for at in range(len(below)):
+        across[at], down[at] = after[at] - before[at], below[at] - above[at]
+    out = np.empty(len(down) * ORIENTATIONS, np.float32)
+    cosines, sines = load(_COSINES, 0), load(_SINES, 0)
+    for y in range(len(extents)):
+        for x in range(extents[y, 0], extents[y, 1]):
+            at = uintp(y * width + x)
+            ahead = splat(across[at]) * cosines + splat(down[at]) * sines
+            store(out, at * uintp(ORIENTATIONS), maximum(minimum(ahead, roll_two(ahead)), splat(0)))
     return out
+
+
+@_inlined
+def _tent(source: Singles, at: int, stride: int, fraction: float, cell: int) -> Any:
+    """The sum of 8-vectors under a tent that is two cells wide and `fraction` off the grid."""
+    total = splat(0)
+    for tap in range(2 * cell):
+        weight = float32(cell) - abs(float32(tap + 1 - cell) - fraction)
+        total += splat(weight) * load(source, at + tap * stride)
+    return total
+
+
+@_inlined
+def _pool_cells(
+    field: Singles, start: int, stride: int, off: complex, cells: int, cell: int, scratch: Singles, out: Singles
+) -> None:
+    span, one = (cells + 1) * cell, ORIENTATIONS
+    for y in range(cells):
+        for x in range(span):
+            column = _tent(field, start + y * cell * stride + x * one, stride, float32(off.imag), cell)
+            store(scratch, (y * span + x) * one, column)
+    for y in range(cells):
+        for x in range(cells):
+            histogram = _tent(scratch, (y * span + x * cell) * one, one, float32(off.real), cell)
+            store(out, (y * cells + x) * one, histogram)
 
 
 @_kernel
 def _pool(
-    source: Singles,
-    start: int,
-    stride: int,
-    lines: int,
-    line_stride: int,
-    fraction: float,
-    cells: int,
-    cell: int,
-    out: Singles,
+    field: Singles, start: int, stride: int, off: complex, cells: int, cell: int, scratch: Singles, out: Singles
 ) -> None:
-    """Along each line, sums of 8-vectors under `cells` overlapping tents: out[cell, line]."""
-    for index in range(cells):
-        for first in range(0, lines, 4):
-            # Four sums at a time hide the latency of each; the last group may repeat lines.
-            line = min(first, lines - 4)
-            a = b = c = d = splat(0)
-            at = start + line * line_stride + index * cell * stride
-            for tap in range(2 * cell):
-                weight = splat(float32(cell) - abs(float32(tap + 1 - cell) - fraction))
-                a += weight * load(source, at)
-                b += weight * load(source, at + line_stride)
-                c += weight * load(source, at + 2 * line_stride)
-                d += weight * load(source, at + 3 * line_stride)
-                at += stride
-            at = (index * lines + line) * ORIENTATIONS
-            store(out, at, a)
-            store(out, at + ORIENTATIONS, b)
-            store(out, at + 2 * ORIENTATIONS, c)
-            store(out, at + 3 * ORIENTATIONS, d)
+    """A patch's histograms, down and then across. A constant cell size unrolls the tents."""
+    if cell == 2:
+        _pool_cells(field, start, stride, off, cells, 2, scratch, out)
+    elif cell == 3:
+        _pool_cells(field, start, stride, off, cells, 3, scratch, out)
+    elif cell == 4:
+        _pool_cells(field, start, stride, off, cells, 4, scratch, out)
+    else:
+        _pool_cells(field, start, stride, off, cells, LARGEST_CELL, scratch, out)
 
 
 @_kernel
@@ -223,27 +267,36 @@ def _histograms(
     Patches overlap, so the face is sampled once, and each patch pools at its fractional place.
     """
     span = (cells + 1) * cell
-    left, top = math.floor(places.real.min()), math.floor(places.imag.min())
-    width = math.floor(places.real.max()) - left + span
-    height = math.floor(places.imag.max()) - top + span
-    origin = centre + step * complex(left - span / 2, top - span / 2)
-    field = _orientations(resample(image, origin, step, height + 2, width + 2))
+    xs, ys = np.floor(places.real).astype(np.intp), np.floor(places.imag).astype(np.intp)
+    # The window has one more pixel all round, for the gradients.
+    left, top = xs.min() - 1, ys.min()
+    width, height = xs.max() - left + span + 1, ys.max() - top + span
+    extents = np.zeros((height, 2), np.intp)
+    extents[:, 0] = width
+    for index in range(len(places)):
+        for y in range(ys[index] - top, ys[index] - top + span):
+            extents[y, 0] = min(extents[y, 0], xs[index] - left)
+            extents[y, 1] = max(extents[y, 1], xs[index] - left + span)
+    origin = centre + step * complex(left + 1 - span / 2, top - span / 2)
+    field = _orientations(resample(image, origin, step, height + 2, width), extents)
+
     rows = np.empty(cells * span * ORIENTATIONS, np.float32)
     size, one = cells * cells * ORIENTATIONS, ORIENTATIONS
     # Flat patches must not amplify their noise.
     floor = float32(0.25 * cells**2 * cell**4)
     for index, place in enumerate(places):
-        x, y = math.floor(place.real), math.floor(place.imag)
+        x, y = xs[index], ys[index]
         start = ((y - top) * width + x - left) * one
-        patch = out[index * size : (index + 1) * size]
-        _pool(field, start, width * one, span, one, float32(place.imag - y), cells, cell, rows)
-        _pool(rows, 0, one, cells, span * one, float32(place.real - x), cells, cell, patch)
+        patch = out[index * (size + 2) : (index + 1) * (size + 2)]
+        _pool(field, start, width * one, place - complex(x, y), cells, cell, rows, patch)
         total = floor
         for i in range(size):
             total += patch[i]
         scale = float32(1) / total
         for i in range(size):
-            patch[i] = np.sqrt(patch[i] * scale)
+            # The power 3/8 lets weak edges count, and is three quick square roots.
+            root = np.sqrt(patch[i] * scale)
+            patch[i] = np.sqrt(root * np.sqrt(root))
 
 
 @_kernel
@@ -274,6 +327,11 @@ def describe(image: Gray, parameters: Floats, sites: Sites, patch: Patch, out: S
     step = complex(parameters[2], parameters[3]) * spacing
     if patch.cell:
         _histograms(image, centre, step, places, patch.cells, patch.cell, out)
+        # Each patch also tells how far its point is from the mean, which steadies covered points.
+        size = len(out) // len(places)
+        for index, place in enumerate(places):
+            offset = (place * spacing - sites.mean[index]) * _OFFSET_WEIGHT
+            out[(index + 1) * size - 2], out[(index + 1) * size - 1] = offset.real, offset.imag
     else:
         _gray_patches(image, centre, step, places, patch.cells, out)
 
@@ -305,11 +363,14 @@ def fit(image: Gray, parameters: Floats, sites: Sites, program: Program, signals
     `signals` gets one number a stage for judging the fit: the log length of its step, or the
     output of a stage that has just one and so only looks. Last comes how odd the shape is.
     """
-    offset = 0
+    offset, features, described = 0, np.empty(0, np.float32), Patch(0.0, 0, 0)
     for stage, width in enumerate(program.widths):
         cells, cell, outputs, size = program.layout[stage]
-        features, change = np.empty(size, np.float32), np.empty(outputs)
-        describe(image, parameters, sites, Patch(width, cells, cell), features)
+        patch, change = Patch(width, cells, cell), np.empty(outputs)
+        # After a stage that only looked, the same patches need not be sampled again.
+        if patch != described:
+            features, described = np.empty(size, np.float32), patch
+            describe(image, parameters, sites, patch, features)
         for row in range(outputs):
             scale, bias = program.affine[stage, row]
             change[row] = bias + scale * _predict(program.weights[offset : offset + size], features)
@@ -318,7 +379,7 @@ def fit(image: Gray, parameters: Floats, sites: Sites, program: Program, signals
             signals[stage] = change[0]
             continue
         _advance(parameters, change, program.deviations)
-        length = 1e-6
+        length, described = 1e-6, Patch(0.0, 0, 0)
         for row in range(outputs):
             # A rigid parameter moves every point by its full amount, and a mode shares it out.
             length += change[row] ** 2 * (len(sites.mean) if row < RIGID else 1)

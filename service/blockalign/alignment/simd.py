@@ -67,6 +67,17 @@ def splat(_: Any, value: Any) -> Any:
     return _vector(types.float32), emit
 
 
+@intrinsic
+def roll_two(_: Any, value: Any) -> Any:
+    """As np.roll by 2."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        lanes = ir.VectorType(cgutils.int32_t, LANES)([(i - 2) % LANES for i in range(LANES)])
+        return builder.shuffle_vector(args[0], args[0], lanes)
+
+    return _vector(value), emit
+
+
 def _lanewise(instruction: Callable[[Any, Any, Any], Any]) -> Any:
     @intrinsic
     def apply(_: Any, a: Any, b: Any) -> Any:

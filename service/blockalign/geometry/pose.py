@@ -8,7 +8,7 @@ import numpy as np
 from blockalign.geometry.similarity import Points
 
 # x to the image's right, y down, z toward the camera, in radii. From recipes/head.py.
-_HEAD = np.array(
+HEAD = np.array(
     [
         (-0.736, -0.462, -0.117),  # right_pupil
         (0.736, -0.462, -0.117),  # left_pupil
@@ -29,10 +29,10 @@ _HEAD = np.array(
         (0.000, 1.400, 0.094),  # lower_lip
     ]
 )
-FRONTAL = _HEAD[:, 0] + 1j * _HEAD[:, 1]
+FRONTAL = HEAD[:, 0] + 1j * HEAD[:, 1]
 # Lips and brows move with expression, so they say less about the head.
 _TRUST = np.array([1, 1, 0.5, 0.5, 0.5, 0.5, 0.5, 0.5, 1, 1, 1, 1, 1, 1, 1, 0.7, 0.15])[:, None]
-_CAMERA = (np.linalg.pinv(np.c_[_HEAD, np.ones(len(_HEAD))] * _TRUST) * _TRUST.T)[:3] + 0j
+_CAMERA = (np.linalg.pinv(np.c_[HEAD, np.ones(len(HEAD))] * _TRUST) * _TRUST.T)[:3] + 0j
 
 
 def head_pose(landmarks: Points) -> tuple[float, float, float]:

@@ -95,6 +95,8 @@ def _eight_bit(image: Image.Image, mode: str) -> Pixels:
         image.paste(front, mask=front)
     if image.mode == "LAB":
         image = image.convert("RGB")
+    if (image.mode, mode) == ("RGB", "L"):  # Rounded exactly as for an array.
+        return cv2.cvtColor(np.asarray(image), cv2.COLOR_RGB2GRAY)
     return np.asarray(image if image.mode == mode else image.convert(mode))
 
 

@@ -38,7 +38,7 @@ class TrainingSettings(Input):
     """`literal` sums the clusters as the paper does, and fails if that diverges."""
     features: Literal["histograms", "gray"] = "histograms"
     """Gradient-orientation histograms, or normalised gray values."""
-    stages: int = Field(8, ge=3, le=12)
+    stages: int = Field(7, ge=3, le=12)
     """Two are rigid, the rest non-rigid."""
     perturbations: int | None = Field(None, ge=1, le=200)
     """Starts per face. By default as many as make 80,000 in all, from 4 to 100."""

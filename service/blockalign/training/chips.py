@@ -135,3 +135,7 @@ def cut_chips(
     for done, _ in enumerate(in_parallel(cut_photo, photos), 1):
         progress(done / len(photos))
     return chips
+
+
+def plain_chips(faces: Sequence[LabelledFace]) -> Chips:
+    return cut_chips(faces, np.ones(len(faces), np.intp), plain, 0, lambda _: None)

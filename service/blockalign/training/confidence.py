@@ -13,9 +13,9 @@ from blockalign.training.blockwise import Problem
 from blockalign.training.chips import MIDDLE, RADIUS, Chips
 from blockalign.training.samples import Samples
 
-GOOD = 0.1
-_PATCH = Patch(0.7, 4, 2)
-_RIDGE = 1.0
+GOOD, _LOST = 0.1, 0.25
+_COARSE = Patch(0.7, 4, 2)
+_RIDGE = 2.0
 
 
 def trials(faces: Chips, others: Chips, model: ShapeModel, rng: np.random.Generator) -> Samples:
@@ -39,15 +39,26 @@ def _logistic_regression(inputs: Floats, good: Floats) -> Floats:
 
 
 def learn_confidence(cascade: Cascade, train: Samples, held: Samples) -> tuple[Cascade, Floats]:
-    """The cascade with a last stage that estimates the log error, and the weights of its signals.
+    """The cascade with two stages that only look, and the weights of all its signals.
 
-    The weights are calibrated on held-out faces, since fits to training faces are too good.
+    Both estimate the log of the final error. One ranks the fits that are on a face, from the last
+    stage's own features and so at no cost. The other tells faces from all else. The weights are
+    calibrated on held-out faces, since fits to training faces are too good.
     """
-    model = cascade.shape_model
-    train.advance(cascade)
-    targets = np.log(train.me17(model).clip(GOOD / 2.5, GOOD * 2.5))[:, None]
-    moments = train.moments(cascade, _PATCH, targets, np.ones(len(targets)), lambda _: None)
-    probe = Stage(_PATCH, Problem(moments, len(cascade.patch_points), _RIDGE).joint(0))
-    cascade = replace(cascade, stages=(*cascade.stages, probe))
+    model, (*earlier, last) = cascade.shape_model, cascade.stages
+    train.advance(replace(cascade, stages=tuple(earlier)))
+    before_last = replace(train, parameters=train.parameters.copy())
+    train.advance(replace(cascade, stages=(last,)))
+    errors = train.me17(model)
+
+    def probe(samples: Samples, patch: Patch, lowest: float, weights: Floats) -> Stage:
+        targets = np.log(errors.clip(lowest, _LOST))[:, None]
+        moments = samples.moments(cascade, patch, targets, weights, lambda _: None)
+        return Stage(patch, Problem(moments, len(cascade.patch_points), _RIDGE).joint(0))
+
+    fine = probe(before_last, last.patch, 0.02, (errors < _LOST) + 1e-6)
+    coarse = probe(train, _COARSE, 0.04, np.ones(len(errors)))
+    cascade = replace(cascade, stages=(*earlier, fine, last, coarse))
     signals = held.advance(cascade)
-    return cascade, _logistic_regression(signals, (held.me17(model) < GOOD).astype(float))
+    # A slightly soft threshold lets near misses teach too.
+    return cascade, _logistic_regression(signals, expit(np.log(GOOD / held.me17(model)) / 0.1))

@@ -12,7 +12,7 @@ from blockalign.alignment.model import Model, frame_of
 from blockalign.datasets.dataset import Dataset, LabelledFace, drop_damaged
 from blockalign.schemas import Manifest, TrainingSettings
 from blockalign.training.adaptation import adapt
-from blockalign.training.chips import Chips, cut_chips, plain
+from blockalign.training.chips import Chips, plain_chips
 from blockalign.training.evaluation import Evaluation
 from blockalign.training.progress import Listener, Tally
 from blockalign.training.report import Findings
@@ -25,10 +25,6 @@ _FOLDS = 5
 _MOST_VALIDATED = 5000
 
 
-def _plain_chips(faces: Sequence[LabelledFace]) -> Chips:
-    return cut_chips(faces, np.ones(len(faces), np.intp), plain, 0, lambda _: None)
-
-
 def validate(model: Model, chips: Chips) -> Evaluation:
     """From starts as good as a detector's, so that no detector and none of its data is needed."""
     starts = Samples.start(chips, model.cascade.shape_model, 1, 0, np.random.default_rng(0))
@@ -37,7 +33,7 @@ def validate(model: Model, chips: Chips) -> Evaluation:
     return Evaluation(np.array(found), chips.points)
 
 
-def _manifest(settings: TrainingSettings, faces: int, data: str, terms: str) -> Manifest:
+def new_manifest(settings: TrainingSettings, faces: int, data: str, terms: str) -> Manifest:
     now = datetime.now(UTC).replace(microsecond=0)
     return Manifest(created=now, data=data, terms=terms, settings=settings, faces=faces)
 
@@ -54,8 +50,8 @@ def _train(
     cascade, confidence = train_confidence(cascade, split, settings, rng)
     tally.step("validating", 0.5)
     data = f"{len(split.train):,} labelled faces"
-    model = Model(_manifest(settings, len(split.train), data, OWN_TERMS), cascade, confidence)
-    chips = _plain_chips(split.held)
+    model = Model(new_manifest(settings, len(split.train), data, OWN_TERMS), cascade, confidence)
+    chips = plain_chips(split.held)
     return model, Findings(split.held, chips, validate(model, chips), learnt)
 
 
@@ -70,13 +66,13 @@ def _adapt(
     tally.step("validating", 0.5)
     folds = [fold[: _MOST_VALIDATED // _FOLDS] for fold in folds]
     found = [
-        validate(replace(base.model, correction=other), _plain_chips(fold)).found
+        validate(replace(base.model, correction=other), plain_chips(fold)).found
         for fold, other in zip(folds, without, strict=True)
     ]
     held = [face for fold in folds for face in fold]
-    chips, before = _plain_chips(held), base.model.manifest
+    chips, before = plain_chips(held), base.model.manifest
     data = f"{before.data}, adapted to {len(faces):,} more"
-    manifest = _manifest(settings, len(faces), data, before.terms)
+    manifest = new_manifest(settings, len(faces), data, before.terms)
     model = replace(base.model, manifest=manifest, correction=correction)
     return model, Findings(held, chips, Evaluation(np.vstack(found), chips.points), [])
 

@@ -31,9 +31,13 @@ class Learnt:
 
 def patches(settings: TrainingSettings) -> list[Patch]:
     """Coarse rigid, fine rigid, then non-rigid on ever smaller patches."""
-    widths = [2.0, 1.4, *np.geomspace(1.15, 0.3, max(settings.stages - _RIGID_STAGES, 3))]
-    cells, cell = (4, 3) if settings.features == "histograms" else (10, 0)
-    return [Patch(float(width), cells, cell) for width in widths[: settings.stages]]
+    widths = np.geomspace(1.15, 0.33, max(settings.stages - _RIGID_STAGES, 3)).tolist()
+    widths = [2.0, 1.4, *widths][: settings.stages]
+    if settings.features == "gray":
+        return [Patch(width, 10, 0) for width in widths]
+    # Samples a cell. Dense ones pay most at middle widths, and cost most at small ones.
+    cells = np.rint(np.interp(widths, [0.33, 0.45, 0.6, 0.8, 1.15, 1.4, 2], [3, 4, 4, 5, 5, 4, 3]))
+    return [Patch(width, 4, int(cell)) for width, cell in zip(widths, cells, strict=True)]
 
 
 def _lengths(change: Floats, points: int) -> Floats:

@@ -54,13 +54,13 @@ def _sample_count(faces: int, settings: TrainingSettings) -> int:
     return faces * (settings.perturbations or min(max(round(_SAMPLES / faces), 4), 100))
 
 
-def learn_shapes(faces: Sequence[LabelledFace]) -> ShapeModel:
+def learn_shapes(faces: Sequence[LabelledFace], mirrored: bool = True) -> ShapeModel:
     shapes = np.array([face.points for face in faces])
     if (never := np.isnan(shapes).all(0)).any():
         raise TrainingError(
             f"{never.sum()} of the landmarks are labelled on no face. Label all 17."
         )
-    return ShapeModel.learn(np.vstack([shapes, -shapes[:, MIRROR].conj()]), MODES)
+    return ShapeModel.learn(np.vstack([shapes, -shapes[:, MIRROR].conj()]) if mirrored else shapes, MODES)
 
 
 def train_cascade(
@@ -93,7 +93,7 @@ def train_cascade(
 def train_confidence(
     cascade: Cascade, split: Split, settings: TrainingSettings, rng: np.random.Generator
 ) -> tuple[Cascade, Floats]:
-    total = min(_sample_count(len(split.train), settings), 4 * _HELD_OUT_SAMPLES)
+    total = min(_sample_count(len(split.train), settings), 6 * _HELD_OUT_SAMPLES)
 
     def draw(faces: Sequence[LabelledFace], count: int) -> Samples:
         on, off = _cut(faces, count + 1, varied, rng), _cut(faces, count // 4 + 1, off_face, rng)

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Request, Response
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from blockalign.alignment.aligner import Aligner
 from blockalign.alignment.pipeline import Stopwatch
@@ -27,6 +27,8 @@ _IMAGES = bodies.described(bodies.form_of("image", image={"type": "array", "item
 
 
 class AlignQuery(AlignOptions):
+    model_config = ConfigDict(defer_build=False)  # FastAPI warns otherwise.
+
     model: str | None = None
     """By default the active one."""
 
@@ -35,7 +37,7 @@ class OverlayQuery(AlignQuery):
     format: Literal["jpeg", "png"] = "jpeg"
 
 
-class CropQuery(AlignQuery, CropOptions):
+class CropQuery(CropOptions, AlignQuery):
     face: int = Field(0, ge=0)
     """Which face, counted from the largest."""
     format: Literal["jpeg", "png"] = "png"
