@@ -21,7 +21,7 @@ MODELS = {
     "muct": {
         "folders": ["muct"],
         "data": "MUCT",
-        "terms": "MUCT's author allows commercial use. The detector is research only, so pass a box.",
+        "terms": "MUCT's author allows commercial use. The detector is research only: pass a box.",
     },
 }
 

@@ -27,7 +27,20 @@ FILES["a.pts"] = pts_text(FACE).encode()
 PAIR = {"a.jpg": PHOTO, "a.pts": FILES["a.pts"]}
 FILES |= {"set.zip": as_zip(PAIR), "set.tar": as_tar(PAIR, "w")[:4096], "set.tgz": as_tar(PAIR)}
 MODEL = (ROOT / "tests/stored/version1/models/small/model.npz").read_bytes()
-TOKENS = [b"nan", b"inf", b"1e999", b"-", b'"', b"\0", b"\n", b",", b"[" * 999, b"\xff\xfe", b"../", b"9" * 5000]
+TOKENS = [
+    b"nan",
+    b"inf",
+    b"1e999",
+    b"-",
+    b'"',
+    b"\0",
+    b"\n",
+    b",",
+    b"[" * 999,
+    b"\xff\xfe",
+    b"../",
+    b"9" * 5000,
+]
 
 
 @st.composite
@@ -65,7 +78,9 @@ def test_model_bytes(file):
 @given(
     st.sampled_from(sorted(np.load(io.BytesIO(MODEL)))),
     st.sampled_from([0, -1, 1e-30, 1e6, 1e11, 1e30]),
-    st.sampled_from([np.copy, np.ravel, np.transpose, np.atleast_3d, lambda a: a[:0], lambda a: a[1:]]),
+    st.sampled_from(
+        [np.copy, np.ravel, np.transpose, np.atleast_3d, lambda a: a[:0], lambda a: a[1:]]
+    ),
 )
 def test_model_arrays(name, factor, reshape):
     with np.errstate(all="ignore"):

@@ -72,4 +72,4 @@ class UnreachableError(BlockalignError):
     code, status = "unreachable", 503
 
 
-BY_CODE = {kind.code: kind for kind in (BlockalignError, *BlockalignError.__subclasses__())}
+BY_CODE = {kind.code: kind for kind in BlockalignError.__subclasses__()}

@@ -17,6 +17,7 @@ def configure_logging() -> None:
     )
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.captureWarnings(True)
+    logging.getLogger("dbos").addHandler(logging.NullHandler())  # Or it adds one of its own.
     # Its messages quote the request's body.
     logging.getLogger("python_multipart").setLevel(logging.CRITICAL)
     logging.getLogger("blockalign").setLevel(logging.INFO)

@@ -56,7 +56,9 @@ def describe(cascade, pixels, parameters, patch):
     centre, step = complex(*parameters[:2]), complex(*parameters[2:4]) * spacing
     rows = []
     for point, offset in zip(cascade.shape_model.mean + offsets, offsets, strict=True):
-        row = (histograms if patch.cell else gray_patch)(pixels, centre, step, point / spacing, patch)
+        row = (histograms if patch.cell else gray_patch)(
+            pixels, centre, step, point / spacing, patch
+        )
         rows.append([*row, 1.5 * offset.real, 1.5 * offset.imag] if patch.cell else row)
     return np.array(rows)
 
@@ -64,7 +66,9 @@ def describe(cascade, pixels, parameters, patch):
 @given(centres, st.builds(cmath.rect, st.floats(0.1, 9), st.floats(-3.1, 3.1)))
 def test_resampling(origin, step):
     grid = origin + step * (np.arange(31) + 1j * np.arange(20)[:, None])
-    inside = (abs(grid.real - 250) < 235) & (abs(grid.imag - 250) < 235) | (grid.real < 0) & (grid.imag < 0)
+    inside = (abs(grid.real - 250) < 235) & (abs(grid.imag - 250) < 235) | (grid.real < 0) & (
+        grid.imag < 0
+    )
     found, expected = resample(image(), origin, step, 20, 31), sample(image(), grid, step)
     assert_allclose(found[inside], expected[inside], atol=1.01)
 
@@ -78,7 +82,10 @@ def test_features(aligner, centre, axis, patch):
     cascade = aligner.model.cascade
     parameters = cascade.start(Frame(centre, axis))
     parameters[4:] = cascade.shape_model.deviations
-    found, expected = cascade.describe(image(), parameters, patch), describe(cascade, image(), parameters, patch)
+    found, expected = (
+        cascade.describe(image(), parameters, patch),
+        describe(cascade, image(), parameters, patch),
+    )
     # The root magnifies float32's rounding in bins that are nearly empty.
     assert abs(found - expected).mean() < 1e-3
 
@@ -91,7 +98,10 @@ def test_the_whole_fit(aligner):
     cascade.fit(pixels, found)
     for stage in cascade.stages:
         part, features = stage.regressor, describe(cascade, pixels, expected, stage.patch)
-        weights, means = part.weights.reshape(-1, *features.shape), part.means.reshape(features.shape)
+        weights, means = (
+            part.weights.reshape(-1, *features.shape),
+            part.means.reshape(features.shape),
+        )
         change = part.intercept.copy()
         for cluster in set(part.clusters):  # Eq. 19
             members = part.clusters == cluster
@@ -99,7 +109,9 @@ def test_the_whole_fit(aligner):
         if len(change) > 1:
             change[:4] = (change[:4].view(complex) * complex(*expected[2:4])).view(float)
             expected[: len(change)] += change
-    assert_allclose(cascade.shape_model.shapes(found), cascade.shape_model.shapes(expected), atol=0.03)
+    assert_allclose(
+        cascade.shape_model.shapes(found), cascade.shape_model.shapes(expected), atol=0.03
+    )
 
 
 @given(st.complex_numbers(), st.complex_numbers(), st.integers(1, 40), st.integers(1, 40))

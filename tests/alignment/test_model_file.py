@@ -64,7 +64,9 @@ def test_patches_that_would_take_any_memory_are_refused(file, patch):
 
 def test_a_header_cannot_claim_memory():
     array, bomb = io.BytesIO(), io.BytesIO()
-    np.lib.format.write_array_header_1_0(array, {"descr": "|u1", "fortran_order": False, "shape": (10**13,)})
+    np.lib.format.write_array_header_1_0(
+        array, {"descr": "|u1", "fortran_order": False, "shape": (10**13,)}
+    )
     with zipfile.ZipFile(bomb, "w") as archive:
         archive.writestr("header.npy", array.getvalue())
     with pytest.raises(InvalidModelError, match="cut short"):

@@ -9,7 +9,9 @@ from blockalign import AsyncClient, BlockalignError, Client
 from blockalign.errors import NotFoundError, OverloadedError, UnreachableError
 from blockalign.schemas import Problem
 
-BUSY = httpx.Response(503, headers={"Retry-After": "1"}, json=dict(Problem.of(OverloadedError("Busy."))))
+BUSY = httpx.Response(
+    503, headers={"Retry-After": "1"}, json=dict(Problem.of(OverloadedError("Busy.")))
+)
 HEALTHY = httpx.Response(200, json={"version": "9", "model": "default", "a_newer_field": 1})
 
 

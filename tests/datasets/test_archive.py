@@ -64,7 +64,10 @@ def test_links_and_devices_are_refused(unpacked):
     link = zipfile.ZipInfo("a")
     link.external_attr = (stat.S_IFLNK | 0o777) << 16
     kinds = (tarfile.SYMTYPE, tarfile.LNKTYPE, tarfile.FIFOTYPE)
-    for archive in (as_zip({link: b"b"}), *(as_tar({"a": b""}, type=k, linkname="b") for k in kinds)):
+    for archive in (
+        as_zip({link: b"b"}),
+        *(as_tar({"a": b""}, type=k, linkname="b") for k in kinds),
+    ):
         with pytest.raises(InvalidDatasetError, match="link"):
             unpacked(archive)
 

@@ -45,7 +45,12 @@ def test_no_face_is_an_empty_list_and_the_size_used_is_stated(server):
 def test_options_travel(server, aligner):
     rgb, _, _ = pair()
     faces = aligner.align(rgb)
-    for options in ({"max_faces": 1}, {"min_face_size": 110}, {"box": faces[1].box}, {"start": faces}):
+    for options in (
+        {"max_faces": 1},
+        {"min_face_size": 110},
+        {"box": faces[1].box},
+        {"start": faces},
+    ):
         assert server.client.align(rgb, **options).faces == aligner.align(rgb, **options)
     assert server.client.align(rgb, model="muct").model == "muct"
 
@@ -58,7 +63,13 @@ def test_options_travel(server, aligner):
         ("/align", {"content": PHOTO[:9000]}, 422, "invalid_image", "truncated"),
         ("/align", {"content": b"P5 30000 30000 255 "}, 413, "too_large", "pixels"),
         ("/align", {"files": {"file": PHOTO}}, 422, "invalid_request", "-F image=@"),
-        ("/align", {"files": {"image": PHOTO}, "data": {"box": "1"}}, 422, "invalid_request", "query"),
+        (
+            "/align",
+            {"files": {"image": PHOTO}, "data": {"box": "1"}},
+            422,
+            "invalid_request",
+            "query",
+        ),
         ("/align?box=1,2,3", {"content": PHOTO}, 422, "invalid_request", "x,y,width,height"),
         ("/align?box=1,2,nan,4", {"content": PHOTO}, 422, "invalid_request", "box"),
         ("/align?box=900,0,9,9", {"content": PHOTO}, 422, "invalid_request", "outside"),
@@ -75,7 +86,9 @@ def test_errors_are_problems(server, path, body, status, code, word):
 
 
 def test_a_declared_size_over_the_limit_is_refused_before_the_body(server):
-    with server.raw(b"POST /align HTTP/1.1\r\nHost: x\r\nContent-Length: 999999999\r\n\r\n") as sent:
+    with server.raw(
+        b"POST /align HTTP/1.1\r\nHost: x\r\nContent-Length: 999999999\r\n\r\n"
+    ) as sent:
         answer = sent.recv(9999)
     assert answer.startswith(b"HTTP/1.1 413")
     assert b"application/problem+json" in answer
@@ -102,7 +115,10 @@ def test_the_sdks_errors_are_typed(server):
         server.client.crop(np.zeros((9, 9), np.uint8))
     with Client(server.url) as keyless, pytest.raises(UnauthorizedError, match="blockalign key"):
         keyless.jobs()
-    with Client(f"http://127.0.0.1:{free_port()}", retries=0) as lost, pytest.raises(UnreachableError):
+    with (
+        Client(f"http://127.0.0.1:{free_port()}", retries=0) as lost,
+        pytest.raises(UnreachableError),
+    ):
         lost.health()
 
 
@@ -129,19 +145,27 @@ def test_concurrent_answers_equal_serial_ones(server):
 def test_a_large_multipart_photo_never_reaches_the_disk(server):
     head = b'--b\r\nContent-Disposition: form-data; name="image"; filename="a"\r\n\r\n'
     body, process = head + PHOTO + bytes(9_000_000), psutil.Process(server.process.pid)
-    request = b"POST /align HTTP/1.1\r\nHost: x\r\nContent-Type: multipart/form-data; boundary=b\r\n"
+    request = (
+        b"POST /align HTTP/1.1\r\nHost: x\r\nContent-Type: multipart/form-data; boundary=b\r\n"
+    )
     before = process.io_counters().write_chars
-    with server.raw(request + b"Content-Length: %d\r\n\r\n" % (len(body) + 7) + body + b"\r\n--b--") as sent:
+    with server.raw(
+        request + b"Content-Length: %d\r\n\r\n" % (len(body) + 7) + body + b"\r\n--b--"
+    ) as sent:
         assert sent.recv(99).startswith(b"HTTP/1.1 200")
     assert process.io_counters().write_chars - before < 100_000
 
 
 def test_logs_are_json_with_a_request_id_and_no_secret(server):
-    response = server.keyed("POST", "/align?box=11,22,333,444", {"X-Request-ID": "abc-1"}, content=PHOTO)
+    response = server.keyed(
+        "POST", "/align?box=11,22,333,444", {"X-Request-ID": "abc-1"}, content=PHOTO
+    )
     assert response.headers["x-request-id"] == "abc-1"
     until(lambda: "abc-1" in server.log.read_text())
     text = server.log.read_text()
-    [line] = [line for line in map(json.loads, text.splitlines()) if line.get("request_id") == "abc-1"]
+    [line] = [
+        line for line in map(json.loads, text.splitlines()) if line.get("request_id") == "abc-1"
+    ]
     assert (line["route"], line["status"]) == ("/align", 200)
     assert "blockalign key" in text
     assert not any(secret in text for secret in (KEY, "11,22,333", "JFIF"))

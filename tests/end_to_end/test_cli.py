@@ -49,7 +49,9 @@ def test_folders_and_globs_with_a_bad_file_among_them(run, photos, aligner):
 
 def test_namesakes_get_their_own_overlays_and_crops(run, photos, tmp_path):
     run("align", "photos", "--overlays", "out", "--crops", "out", "--crop-size", 64)
-    made = sorted(path.relative_to(tmp_path / "out").as_posix() for path in tmp_path.glob("out/**/*.*g"))
+    made = sorted(
+        path.relative_to(tmp_path / "out").as_posix() for path in tmp_path.glob("out/**/*.*g")
+    )
     assert made == [
         *("a.jpg.face0.png", "a.jpg.overlay.jpg"),
         *("deeper/a.jpg.face0.png", "deeper/a.jpg.face1.png", "deeper/a.jpg.overlay.jpg"),
@@ -67,7 +69,9 @@ def test_the_csv_is_safe_in_a_spreadsheet_and_is_a_dataset(run, tmp_path):
 
 
 def test_mistakes_get_a_message_and_lose_nothing(run, photos):
-    assert "would be overwritten" in run("align", "photos", "--out", "photos/a.jpg", status=1).stderr
+    assert (
+        "would be overwritten" in run("align", "photos", "--out", "photos/a.jpg", status=1).stderr
+    )
     assert (photos / "a.jpg").read_bytes() == SAMPLE.read_bytes()
     assert "No such file" in run("align", "nothing.jpg", status=1).stderr
     assert "x,y,width,height" in run("align", SAMPLE, "--box", "1,2", status=1).stderr
@@ -84,14 +88,18 @@ def test_a_video(run, tmp_path):
     rows = list(csv.DictReader((tmp_path / "faces.csv").read_text().splitlines()))
     assert [(row["frame"], row["id"]) for row in rows] == [(str(n), "1") for n in range(12)]
     assert float(rows[-1]["time"]) == 11 / 25
-    assert float(rows[-1]["nose_tip_x"]) - float(rows[0]["nose_tip_x"]) == pytest.approx(33, abs=1.5)
+    assert float(rows[-1]["nose_tip_x"]) - float(rows[0]["nose_tip_x"]) == pytest.approx(
+        33, abs=1.5
+    )
     assert len(list(Video(tmp_path / "out.mp4"))) == 12
 
 
 def test_training_evaluating_and_the_store_without_a_server(run, archive, dataset, tmp_path):
     quick = ["--stages", 4, "--perturbations", 12, "--theta", 0.5]
     assert "default, on " in run("train", archive, "--name", "mine", *quick).stdout
-    score = json.loads(run("evaluate", dataset, "--model", "mine", "--json", "--curve", "c.png").stdout)
+    score = json.loads(
+        run("evaluate", dataset, "--model", "mine", "--json", "--curve", "c.png").stdout
+    )
     assert (score["faces"], score["under_10"], len(score["per_landmark"])) == (60, 1, 17)
     assert cv2.imread("c.png") is not None
     run("models", "download", "mine", "mine.npz")
@@ -106,7 +114,9 @@ def test_training_evaluating_and_the_store_without_a_server(run, archive, datase
 def test_the_cli_finds_the_key_that_the_server_made(run, tmp_path):
     folder = write_dataset(tmp_path / "faces", stretched(5))
     with Server(tmp_path / "data", api_key="") as server:
-        job = run("train", folder, "--base", "default", "--name", "me", "--url", server.url).stdout.split()[0]
+        job = run(
+            "train", folder, "--base", "default", "--name", "me", "--url", server.url
+        ).stdout.split()[0]
         assert f"{job} " in run("jobs", "list", "--url", server.url).stdout
         assert "me is active" in run("models", "activate", "me", "--url", server.url).stdout
         assert "already ended" in run("jobs", "cancel", job, "--url", server.url, status=1).stderr

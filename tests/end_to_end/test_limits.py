@@ -16,8 +16,14 @@ HEAD = b"POST /align HTTP/1.1\r\nHost: x\r\nContent-Length: 150000\r\n\r\n"
 
 @pytest.fixture(scope="module")
 def strict(tmp_path_factory):
-    limits = {"max_requests_in_flight": 2, "max_bytes_in_flight": 150_000, "max_image_bytes": 200_000}
-    with Server(tmp_path_factory.mktemp("strict") / "data", worker=False, read_timeout=1, **limits) as s:
+    limits = {
+        "max_requests_in_flight": 2,
+        "max_bytes_in_flight": 150_000,
+        "max_image_bytes": 200_000,
+    }
+    with Server(
+        tmp_path_factory.mktemp("strict") / "data", worker=False, read_timeout=1, **limits
+    ) as s:
         yield s
 
 
@@ -81,14 +87,23 @@ def test_several_processes_share_activation_and_metrics(tmp_path):
         server.client.activate("muct")
         # New connections, so that both processes get some.
         with httpx.Client(base_url=server.url, headers={"Connection": "close"}) as http:
-            assert {http.post("/align", content=PHOTO).json()["model"] for _ in range(60)} == {"muct"}
+            assert {http.post("/align", content=PHOTO).json()["model"] for _ in range(60)} == {
+                "muct"
+            }
 
         def counted():
             text = server.http.get("/metrics").text
-            return 'blockalign_requests_total{method="POST",route="/align",status="200"} 60.0' in text and text
+            return (
+                'blockalign_requests_total{method="POST",route="/align",status="200"} 60.0' in text
+                and text
+            )
 
         text = until(counted, 10)
-        for line in ('step_seconds_count{step="detect"} 60.0', "faces_sum 60.0", "confidence_count 60.0"):
+        for line in (
+            'step_seconds_count{step="detect"} 60.0',
+            "faces_sum 60.0",
+            "confidence_count 60.0",
+        ):
             assert f"blockalign_{line}" in text
     with Server(tmp_path / "data", worker=False) as server:
         assert server.client.health().model == "muct"

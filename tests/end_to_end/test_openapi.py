@@ -17,7 +17,12 @@ def test_schemathesis_finds_no_500_and_no_reply_outside_the_schema(tmp_path):
     with Server(tmp_path / "data", worker=False) as server:
         command = [sys.executable, "-m", "schemathesis.cli", "run", f"{server.url}/openapi.json"]
         command += ["--checks", ",".join(CHECKS), "--max-examples", "20", "--seed", "1"]
-        command += ["--header", f"Authorization: Bearer {KEY}", "--phases", "examples,coverage,fuzzing"]
+        command += [
+            "--header",
+            f"Authorization: Bearer {KEY}",
+            "--phases",
+            "examples,coverage,fuzzing",
+        ]
         run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
         assert run.returncode == 0, run.stdout + run.stderr
         assert server.log.read_text().count('"route"') > 300

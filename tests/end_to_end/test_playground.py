@@ -13,7 +13,8 @@ GIVE_FILE = """([kind, bytes, name]) => {
   const files = new DataTransfer();
   files.items.add(new File([new Uint8Array(bytes)], name));
   document.dispatchEvent(kind === "drop"
-    ? new DragEvent(kind, {dataTransfer: files}) : new ClipboardEvent(kind, {clipboardData: files}));
+    ? new DragEvent(kind, {dataTransfer: files})
+    : new ClipboardEvent(kind, {clipboardData: files}));
 }"""
 
 
@@ -26,9 +27,14 @@ def page(server, tmp_path):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM, args=camera)
         clipboard = ["clipboard-read", "clipboard-write"]
-        page, faults = browser.new_page(viewport={"width": 375, "height": 740}, permissions=clipboard), []
+        page, faults = (
+            browser.new_page(viewport={"width": 375, "height": 740}, permissions=clipboard),
+            [],
+        )
         page.on("pageerror", lambda error: faults.append(error))
-        page.on("request", lambda r: r.url.startswith((server.url, "data:")) or faults.append(r.url))
+        page.on(
+            "request", lambda r: r.url.startswith((server.url, "data:")) or faults.append(r.url)
+        )
         page.goto(server.url)
         yield page
         assert page.evaluate("document.documentElement.scrollWidth") <= 375
@@ -66,7 +72,9 @@ def test_the_webcam(page):
 
 def test_training_the_report_and_activation(page, server, tmp_path):
     page.get_by_label("API key").fill(KEY)
-    page.get_by_label("Labelled faces").set_input_files(zipped(write_dataset(tmp_path / "set", stretched(6))))
+    page.get_by_label("Labelled faces").set_input_files(
+        zipped(write_dataset(tmp_path / "set", stretched(6)))
+    )
     page.get_by_label("Start from").select_option("default")
     page.get_by_label("Name", exact=True).fill("played")
     page.keyboard.press("Enter")

@@ -20,7 +20,9 @@ def uploads(server):
 def test_from_labelled_photos_to_a_serving_model(server, archive):
     client = server.client
     files = {"dataset": archive.read_bytes()}
-    response = server.keyed("POST", "/train", files=files, data=QUICK | {"name": "mine", "base": ""})
+    response = server.keyed(
+        "POST", "/train", files=files, data=QUICK | {"name": "mine", "base": ""}
+    )
     assert response.status_code == 202
     queued = server.keyed("GET", response.headers["location"]).json()
     assert (queued["model"], queued["dataset"]["faces"]) == ("mine", 60)
@@ -100,8 +102,8 @@ def test_too_few_faces_are_refused_at_upload(server, tmp_path):
 
 def test_an_abandoned_upload_is_deleted(server):
     head = (
-        f"POST /train HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {KEY}\r\nContent-Length: 99999\r\n"
-        "Content-Type: multipart/form-data; boundary=b\r\n\r\n"
+        f"POST /train HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {KEY}\r\n"
+        "Content-Length: 99999\r\nContent-Type: multipart/form-data; boundary=b\r\n\r\n"
         '--b\r\nContent-Disposition: form-data; name="dataset"; filename="a"\r\n\r\n' + "x" * 9999
     )
     with server.raw(head.encode()):
@@ -113,11 +115,15 @@ def test_every_route_that_changes_or_exposes_something_needs_the_key(server):
     paths = server.http.get("/openapi.json").json()["paths"]
     routes = {(method.upper(), path) for path in paths for method in paths[path]}
     public = {"/health", "/metrics", "/models", "/models/{name}"}
-    guarded = {(m, p) for m, p in routes if not (p.startswith("/align") or m == "GET" and p in public)}
+    guarded = {
+        (m, p) for m, p in routes if not (p.startswith("/align") or (m == "GET" and p in public))
+    }
     assert len(guarded) == 10
     for method, path in guarded:
         for headers in ({}, {"Authorization": "Bearer wrong"}, {"Authorization": b"Bearer \xe9"}):
-            response = server.http.request(method, path.format(name="muct", id="1"), headers=headers)
+            response = server.http.request(
+                method, path.format(name="muct", id="1"), headers=headers
+            )
             assert_problem(response, 401, "unauthorized", "blockalign key", "docker compose")
 
 

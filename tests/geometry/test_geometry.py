@@ -58,7 +58,9 @@ def test_parameters_describe_a_shape_whatever_its_place(centre, axis, seed):
 
 
 def test_modes_are_orthonormal_and_not_rigid():
-    model = ShapeModel.learn(heads(99) + np.random.default_rng(0).normal(0, 0.01, (99, 17, 2)) @ [1, 1j], 25)
+    model = ShapeModel.learn(
+        heads(99) + np.random.default_rng(0).normal(0, 0.01, (99, 17, 2)) @ [1, 1j], 25
+    )
     assert_allclose((model.modes @ model.modes.conj().T).real, np.eye(25), atol=1e-9)
     assert_allclose([model.modes.sum(1), model.modes @ model.mean.conj()], 0, atol=1e-9)
     assert radius(model.mean) == pytest.approx(1)

@@ -19,7 +19,7 @@ def imglab_text(faces, names=NAMES):
             f"<part name='{name}' x='{point.real:.3f}' y='{point.imag:.3f}'/>"
             for name, point in sorted(zip(names, points, strict=True))
         )
-        text += f"<image file='{image}'><box top='1' left='1' width='9' height='9'>{parts}</box></image>\n"
+        text += f"<image file='{image}'><box top='1' left='1'>{parts}</box></image>\n"
     return text + "</images></dataset>\n"
 
 

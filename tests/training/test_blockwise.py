@@ -59,7 +59,9 @@ def test_theta_0_is_centred_plain_regression(seed, solve):
 def test_uncentred_is_equation_2(seed):
     features, targets = samples(seed)
     regressor = Problem(moments(features, targets), PATCHES, RIDGE, centred=False).joint(0)
-    assert_allclose(regressor(features), features @ ridge_regression(features, targets).T, atol=1e-2)
+    assert_allclose(
+        regressor(features), features @ ridge_regression(features, targets).T, atol=1e-2
+    )
 
 
 @given(seeds, solvers)

@@ -30,7 +30,9 @@ def error_on(model, faces):
 
 def with_high_brows(faces):
     """Labels by another convention, which only learning can match."""
-    return [(pixels, points - 6j * np.isin(np.arange(17), [4, 5, 6, 7])) for pixels, points in faces]
+    return [
+        (pixels, points - 6j * np.isin(np.arange(17), [4, 5, 6, 7])) for pixels, points in faces
+    ]
 
 
 @pytest.fixture(scope="module")
@@ -74,7 +76,11 @@ def test_the_report_keeps_text_as_text_and_can_leave_faces_out(trained):
     public = render_report("mine", model.manifest, findings, None)
     assert "&lt;script&gt;.pts, line 3" in private
     assert "<script" not in private
-    assert ("image/jpeg" in private, "image/jpeg" in public, ".pts" in public) == (True, False, False)
+    assert ("image/jpeg" in private, "image/jpeg" in public, ".pts" in public) == (
+        True,
+        False,
+        False,
+    )
     assert "http" not in public.replace("base64,", "\0").split("\0")[0]
 
 
@@ -141,5 +147,7 @@ def test_scores_count_misses_and_leave_hidden_points_out():
 def test_evaluation_is_end_to_end(tmp_path, aligner):
     faces = list(stretched(4))
     faces[3] = (np.zeros((200, 200), np.uint8), faces[3][1])
-    score = evaluate(aligner, read_dataset([write_dataset(tmp_path, faces)]), lambda _: None).score()
+    score = evaluate(
+        aligner, read_dataset([write_dataset(tmp_path, faces)]), lambda _: None
+    ).score()
     assert (score.missed, score.under_10) == (1, 0.75)

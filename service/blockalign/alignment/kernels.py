@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 import numba
 import numpy as np
-from numba import float32, int32, uint32, uintp
+from numba import float32, int32, uintp
 from numpy.typing import NDArray
 
 from blockalign.alignment.simd import LANES, load, maximum, minimum, roll_two, splat, store
@@ -230,12 +230,21 @@ def _tent(source: Singles, at: int, stride: int, fraction: float, cell: int) -> 
 
 @_inlined
 def _pool_cells(
-    field: Singles, start: int, stride: int, off: complex, cells: int, cell: int, scratch: Singles, out: Singles
+    field: Singles,
+    start: int,
+    stride: int,
+    off: complex,
+    cells: int,
+    cell: int,
+    scratch: Singles,
+    out: Singles,
 ) -> None:
     span, one = (cells + 1) * cell, ORIENTATIONS
     for y in range(cells):
         for x in range(span):
-            column = _tent(field, start + y * cell * stride + x * one, stride, float32(off.imag), cell)
+            column = _tent(
+                field, start + y * cell * stride + x * one, stride, float32(off.imag), cell
+            )
             store(scratch, (y * span + x) * one, column)
     for y in range(cells):
         for x in range(cells):
@@ -245,7 +254,14 @@ def _pool_cells(
 
 @_kernel
 def _pool(
-    field: Singles, start: int, stride: int, off: complex, cells: int, cell: int, scratch: Singles, out: Singles
+    field: Singles,
+    start: int,
+    stride: int,
+    off: complex,
+    cells: int,
+    cell: int,
+    scratch: Singles,
+    out: Singles,
 ) -> None:
     """A patch's histograms, down and then across. A constant cell size unrolls the tents."""
     if cell == 2:

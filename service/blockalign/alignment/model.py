@@ -1,4 +1,4 @@
-"""A trained model: a cascade, the weights that judge its fits, and perhaps a personal correction."""
+"""A trained model: a cascade, the weights that judge its fits, and any personal correction."""
 
 import math
 from dataclasses import dataclass

@@ -19,7 +19,7 @@ from blockalign.schemas import AlignOptions
 # In pixels after a reduced decode: what the detector needs of a face, and the fit of its radius.
 _DETECTED_SIZE, _FITTED_RADIUS = 24, 26
 # A detection needs the first score, or the second and a confident fit.
-_SURE, _POSSIBLE, _CONFIDENT = 0.98, 0.5, 0.5
+_SURE, _POSSIBLE, _CONFIDENT = 0.9, 0.5, 0.5
 # The detector's sizes are estimates, and must not cost a face that is just large enough.
 _SIZE_TOLERANCE = 0.85
 

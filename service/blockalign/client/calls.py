@@ -61,7 +61,7 @@ def _segment(name: str) -> str:
 
 
 def _query(options: Options, **more: object) -> dict[str, Any]:
-    query = {name: value for name, value in more.items() if value is not None}
+    query: dict[str, Any] = {name: value for name, value in more.items() if value is not None}
     if options:
         query |= parse(AlignOptions, options).model_dump(exclude_defaults=True)
     if "box" in query:

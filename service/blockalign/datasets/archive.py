@@ -113,5 +113,6 @@ def unpack(path: Path, target: Path, max_bytes: int) -> None:
         cause = error.strerror if isinstance(error, OSError) and error.strerror else str(error)
         cause = "it is neither" if "could not be opened" in cause else cause[:200]
         raise InvalidDatasetError(
-            f"The dataset cannot be read as a zip or tar ({cause}). Pack it again, without a password."
+            f"The dataset cannot be read as a zip or tar ({cause}). "
+            "Pack it again, without a password."
         ) from None

@@ -1,4 +1,4 @@
-"""COCO keypoints, as CVAT exports them: x, y, v triples counted from 0, where v = 0 is unlabelled."""
+"""COCO keypoints as CVAT exports them: x, y, v triples counted from 0; v = 0 is unlabelled."""
 
 from collections.abc import Iterator
 from typing import Any

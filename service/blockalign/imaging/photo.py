@@ -134,7 +134,8 @@ class Photo:
         if isinstance(self._content, Image.Image):
             return self._content
         data = read_image_file(self._content) if isinstance(self._content, Path) else self._content
-        if not len(data):
+        assert isinstance(data, bytes)
+        if not data:
             raise InvalidImageError("The image is empty. Send the bytes of a photo.")
         with _decoding():
             return Image.open(io.BytesIO(data), formats=_FORMATS)
@@ -178,8 +179,11 @@ class Photo:
         return (self.width - 1 - x if flip_x else x) + 1j * (self.height - 1 - y if flip_y else y)
 
 
+_ENCODING: dict[str, dict[str, Any]] = {"JPEG": {"quality": 92}, "PNG": {"compress_level": 1}}
+
+
 def encode(rgb: Pixels, file_format: str) -> bytes:
-    """A JPEG or PNG file, without metadata."""
+    """An image file, without metadata."""
     file = io.BytesIO()
-    Image.fromarray(rgb).save(file, file_format, quality=92, compress_level=1)
+    Image.fromarray(rgb).save(file, file_format, **_ENCODING.get(file_format.upper(), {}))
     return file.getvalue()

@@ -67,7 +67,7 @@ def _register(queue: jobs.JobQueue, settings: Settings, name: str) -> None:
 
 
 class _Patrol:
-    """DBOS does not notice a dead worker. Beats are timed by our own clock, as others' may be off."""
+    """DBOS does not notice a dead worker. Beats are timed by our clock; others' may be off."""
 
     def __init__(self, queue: jobs.JobQueue, name: str, timeout: float) -> None:
         self._queue, self._name, self._timeout = queue, name, timeout

@@ -128,7 +128,11 @@ def _variant(
     for iterations, step in best_schedules(setup.cascade, levels, held):
         cascade = iterated(setup.cascade, levels, iterations, step)
         errors = me17(cascade, test)
-        found = {"mean_me17": errors.mean(), "median_me17": np.median(errors), "under_10": (errors < 0.1).mean()}
+        found = {
+            "mean_me17": errors.mean(),
+            "median_me17": np.median(errors),
+            "under_10": (errors < 0.1).mean(),
+        }
         runs.append((Run(iterations=iterations, step=step, **found), errors, cascade))
     (run, errors, cascade), (damped, _, _) = runs
     variant = Variant(
@@ -160,11 +164,15 @@ def reproduce(train_dir: Path, test_dir: Path, out: Path, seed: int, listener: L
         _, held = trials_of(setup.split.held, setup, tally)
         found, test = trials_of(tested.faces, setup, tally)
         patches = len(setup.cascade.patch_points)
-        levels = list(learn_levels(setup.cascade, setup.chips, reading, rng, tally.step("sampling", 1)))
+        levels = list(
+            learn_levels(setup.cascade, setup.chips, reading, rng, tally.step("sampling", 1))
+        )
 
         solved = [("mean-shape", []), *solve_variants(levels, patches, reading.ridge)]
         variants, curves, progress = [], {}, tally.step("fitting each variant", 6)
-        for variant, errors, cascade in in_parallel(lambda v: _variant(*v, setup, held, test), solved):
+        for variant, errors, cascade in in_parallel(
+            lambda v: _variant(*v, setup, held, test), solved
+        ):
             variants.append(variant)
             if variant.name in _DRAWN:
                 curves[variant.name] = errors

@@ -62,7 +62,7 @@ class EyeFilters:
         cls, examples: Sequence[tuple[Gray, Frame, Points]], rng: np.random.Generator
     ) -> "EyeFilters":
         """From images, their detected faces and their two pupils."""
-        total, places = np.zeros((2, _SIDE, _SIDE // 2 + 1), complex), []
+        total, places = np.zeros((2, _SIDE, _SIDE // 2 + 1), np.complex128), []
         middle = _SIDE * (0.5 + 0.5j)
         for image, (corner, step), pupils in examples:
             for shift, turn in rng.normal(0, [2, 2, 0.05, 0.08], (_JITTERS, 4)).view(complex):
@@ -72,8 +72,8 @@ class EyeFilters:
                 peaks = np.exp(-((abs(_PIXELS - places[-1][:, None, None]) / _PEAK_WIDTH) ** 2))
                 seen = _spectrum(image, face)
                 # The floor keeps a frequency that one face lacks from ruling the average.
-                total += np.fft.rfft2(peaks) * seen.conj() / (abs(seen) ** 2 + 100)
-        return cls(total / len(places), np.mean(places, 0))
+                total += np.fft.rfft2(peaks) * seen.conj() / (abs(seen) ** 2 + 1)
+        return cls(total / len(places), np.array(places).mean(0))
 
     def find(self, image: Gray, face: Frame) -> Points:
         responses = np.fft.irfft2(self.spectra * _spectrum(image, face))

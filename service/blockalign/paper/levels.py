@@ -49,7 +49,10 @@ def learn_levels(
         if non_rigid := index == 2:
             deviations = reading.deviations * model.deviations
             samples.parameters[:, RIGID:] = rng.normal(truth[:, RIGID:], deviations)
-        targets, patch = samples.targets()[:, : None if non_rigid else RIGID], Patch(width, reading.side, 0)
+        targets, patch = (
+            samples.targets()[:, : None if non_rigid else RIGID],
+            Patch(width, reading.side, 0),
+        )
         yield Level(patch, samples.moments(cascade, patch, targets, ones, lambda _: None))
         progress((index + 1) / 3)
 

@@ -60,7 +60,7 @@ def adapt(
             gram, cross, done = gram + own_gram, cross + own_cross, done + 1
             progress(done / sum(map(len, folds)))
         parts.append((gram, cross))
-    gram, cross = map(sum, zip(*parts, strict=True))
+    gram, cross = (np.sum(sums, 0) for sums in zip(*parts, strict=True))
     if base.correction:
         gram, cross = gram + base.correction.gram, cross + base.correction.cross
 

@@ -56,7 +56,7 @@ def learn_confidence(cascade: Cascade, train: Samples, held: Samples) -> tuple[C
         moments = samples.moments(cascade, patch, targets, weights, lambda _: None)
         return Stage(patch, Problem(moments, len(cascade.patch_points), _RIDGE).joint(0))
 
-    fine = probe(before_last, last.patch, 0.02, (errors < _LOST) + 1e-6)
+    fine = probe(before_last, last.patch, 0.02, np.where(errors < _LOST, 1, 1e-6))
     coarse = probe(train, _COARSE, 0.04, np.ones(len(errors)))
     cascade = replace(cascade, stages=(*earlier, fine, last, coarse))
     signals = held.advance(cascade)

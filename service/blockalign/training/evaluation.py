@@ -71,7 +71,8 @@ def evaluate(aligner: Aligner, dataset: Dataset, progress: Callable[[int], objec
             return error
 
     photos = [list(faces) for _, faces in groupby(dataset.faces, lambda face: face.image)]
-    found, dataset.faces = [], []
+    found: list[Points] = []
+    dataset.faces = []
     for faces, shapes in zip(photos, in_parallel(align, photos), strict=True):
         for face in faces:
             if isinstance(shapes, BlockalignError):

@@ -1,6 +1,5 @@
 """A whole training run: split, train or adapt, validate, and write the report."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 

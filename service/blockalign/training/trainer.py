@@ -60,7 +60,9 @@ def learn_shapes(faces: Sequence[LabelledFace], mirrored: bool = True) -> ShapeM
         raise TrainingError(
             f"{never.sum()} of the landmarks are labelled on no face. Label all 17."
         )
-    return ShapeModel.learn(np.vstack([shapes, -shapes[:, MIRROR].conj()]) if mirrored else shapes, MODES)
+    return ShapeModel.learn(
+        np.vstack([shapes, -shapes[:, MIRROR].conj()]) if mirrored else shapes, MODES
+    )
 
 
 def train_cascade(

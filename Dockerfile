@@ -1,0 +1,22 @@
+FROM python:3.11-slim AS build
+WORKDIR /source
+COPY pyproject.toml README.md LICENSE ./
+COPY service service
+COPY model_store model_store
+RUN python -m venv /opt/blockalign && /opt/blockalign/bin/pip install --no-cache-dir ".[heic]"
+
+FROM python:3.11-slim
+RUN useradd --uid 10001 --no-create-home blockalign && install -d -o blockalign -m 700 /data
+COPY --from=build /opt/blockalign /opt/blockalign
+# The compiled kernels are kept with the data, so only the first start waits for them.
+ENV PATH=/opt/blockalign/bin:$PATH \
+    BLOCKALIGN_HOST=0.0.0.0 \
+    BLOCKALIGN_DATA_DIR=/data \
+    NUMBA_CACHE_DIR=/data/cache/numba \
+    MPLCONFIGDIR=/data/cache/matplotlib
+USER 10001
+VOLUME /data
+EXPOSE 8000
+HEALTHCHECK --interval=10s --start-period=90s CMD ["python", "-c", "import os, urllib.request as r; r.build_opener(r.ProxyHandler({})).open('http://127.0.0.1:%s/health' % os.getenv('BLOCKALIGN_PORT', 8000), timeout=5)"]
+ENTRYPOINT ["blockalign"]
+CMD ["serve"]
