@@ -101,8 +101,8 @@ def train(
             average = torch.zeros(1)
 
 
-def export(network: nn.Module, example: Tensor, free_axes: list[int], path: Path) -> None:
-    axes = {"pixels": free_axes, "outputs": free_axes}
+def export(network: nn.Module, example: Tensor, free_axes: dict[int, str], path: Path) -> None:
+    axes = {"pixels": free_axes}
     names = {"input_names": ["pixels"], "output_names": ["outputs"]}
     network.eval().to(memory_format=torch.contiguous_format)
     torch.onnx.export(network, (example,), path, dynamo=False, dynamic_axes=axes, **names)

@@ -9,9 +9,10 @@ import cv2
 import numpy as np
 
 from blockalign.alignment.kernels import Gray
+from blockalign.datasets import pts, table
 from blockalign.geometry.markup import to_landmarks
 from blockalign.geometry.shape_model import procrustes_mean
-from blockalign.geometry.similarity import Floats, Points, fit_similarity, to_points
+from blockalign.geometry.similarity import Floats, Points, fit_similarity
 
 
 @dataclass(frozen=True)
@@ -57,14 +58,12 @@ def landmarked_photos(data: Path) -> list[Photo]:
     """The landmark sets, boxed from forehead to chin as WIDER FACE is."""
     folder = data / "landmarks/train"
     wild = [
-        (path.with_suffix(".jpg"), to_points(np.loadtxt(path, comments=("v", "n", "{", "}")) - 1))
+        (path.with_suffix(".jpg"), label.points)
         for path in sorted(folder.glob("*/*.pts"))
+        for label in pts.read(path.read_bytes())
     ]
-    studio = []
-    for name, _, *xy in list(csv.reader((folder / "muct/muct76-opencv.csv").open()))[1:]:
-        if name[1] != "r":
-            points = to_points(np.array(xy, float).reshape(-1, 2))
-            studio.append((folder / f"muct/jpg/{name}.jpg", np.where(points == 0, np.nan, points)))
+    muct = table.read((folder / "muct/muct76-opencv.csv").read_bytes())
+    studio = [(folder / f"muct/jpg/{label.image}.jpg", label.points) for label in muct]
     mean = procrustes_mean(np.array([to_landmarks(points) for _, points in wild]))
 
     def photo(path: Path, points: Points) -> Photo:

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from blockalign.alignment.detector import SIZE_UNIT, STRIDE
 from blockalign.alignment.kernels import Singles, resample
+from blockalign.alignment.proposals import SIZE_UNIT, STRIDE
 from recipes.detector.augment import cut_frame, relight
 from recipes.detector.photos import Photo
 
@@ -30,8 +30,8 @@ class ProposerTask:
         odds = [min(p.sizes[i], 60) / np.sqrt((p.sizes >= 13).sum()) for p, i in self.faces]
         self.cumulative = np.cumsum(odds) / np.sum(odds)
 
-    def _view(self) -> tuple[Photo, Singles, complex, complex]:
-        """A random crop, with the origin and step of its grid in the photo."""
+    def _view(self) -> tuple[Photo, Singles, complex, complex, tuple[complex, complex]]:
+        """A random crop, the origin and step of its grid, and the corners of the photo's part."""
         rng = self.rng
         kind = rng.random()
         turn = rng.normal(0, 0.12) if rng.random() < 0.65 else rng.uniform(-0.95, 0.95)

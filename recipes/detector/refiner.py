@@ -11,8 +11,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from blockalign.alignment.detector import CROP, Proposal, crop_for_refiner, open_network, propose
+from blockalign.alignment.detector import CROP, crop_for_refiner, open_network
 from blockalign.alignment.kernels import Singles
+from blockalign.alignment.proposals import Proposal, propose
 from blockalign.geometry.boxes import SIZE_IN_RADII
 from recipes.detector.augment import cut_frame, relight
 from recipes.detector.photos import Photo

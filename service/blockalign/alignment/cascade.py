@@ -1,7 +1,7 @@
 """The cascade: a shape model, and stages that each move a shape toward the face."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -81,6 +81,11 @@ class Cascade:
             require(outputs in (1, RIGID, RIGID + modes), "a stage has a wrong number of outputs")
             shapes = part.weights.shape, part.means.shape, part.intercept.shape
             require(shapes == ((outputs, size), (size,), (outputs,)), "a regressor is misshapen")
+
+    @cached_property
+    def fine(self) -> "Cascade":
+        """Without the coarse first stage, which only starts from a box need."""
+        return replace(self, stages=self.stages[1:])
 
     @cached_property
     def sites(self) -> Sites:

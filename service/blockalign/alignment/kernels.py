@@ -6,14 +6,13 @@ function that is called.
 """
 
 import math
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 from numba import float32, int32, uintp
 from numpy.typing import NDArray
 
+from blockalign.alignment.compiling import inlined, kernel
 from blockalign.alignment.simd import LANES, load, maximum, minimum, roll_two, splat, store
 from blockalign.geometry.shape_model import RIGID
 from blockalign.geometry.similarity import Floats, Points
@@ -21,7 +20,6 @@ from blockalign.geometry.similarity import Floats, Points
 Gray = NDArray[np.uint8]
 Singles = NDArray[np.float32]
 Indices = NDArray[np.intp]
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 ORIENTATIONS = LANES
 # Patches stay within this many radii of the centre, which bounds the sampled window.
@@ -66,31 +64,14 @@ class Program(NamedTuple):
     deviations: Floats  # of the shape modes
 
 
-def _kernel(function: Function) -> Function:
-    # Fast maths without its no-NaN promise, which would let LLVM drop the clamps.
-    options: dict[str, Any] = {
-        "nogil": True,
-        "error_model": "numpy",
-        "fastmath": {"contract", "reassoc", "nsz", "arcp"},
-    }
-    try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # No folder is writable, so compile at each start.
-        return cast(Function, numba.njit(**options)(function))
-
-
-def _inlined(function: Function) -> Function:
-    return cast(Function, numba.njit(inline="always")(function))
-
-
-@_kernel
+@kernel
 def _clamp(value: float, low: float, high: float) -> float:
     """NaN becomes `low`."""
     value = value if value > low else low
     return value if value < high else high
 
 
-@_inlined
+@inlined
 def _add_row(pixels: Gray, inside: int, line: NDArray[Any]) -> None:
     """Past the `inside` pixels, the last is repeated."""
     for x in range(inside):
@@ -99,7 +80,7 @@ def _add_row(pixels: Gray, inside: int, line: NDArray[Any]) -> None:
         line[uintp(x)] += pixels[inside - 1]
 
 
-@_inlined
+@inlined
 def _add_blocks(sums: NDArray[np.uint32], factor: int, out: Gray) -> None:
     weight = float32(1 / factor**2)
     for index in range(len(out)):
@@ -109,7 +90,7 @@ def _add_blocks(sums: NDArray[np.uint32], factor: int, out: Gray) -> None:
         out[index] = int32(total * weight + float32(0.5))
 
 
-@_kernel
+@kernel
 def _shrink(image: Gray, factor: int, left: int, top: int, width: int, height: int) -> Gray:
     """A region of the image as it is after averaging `factor` x `factor` blocks, flattened."""
     first, length = min(left * factor, image.shape[1] - 1), width * factor
@@ -136,7 +117,7 @@ def _shrink(image: Gray, factor: int, left: int, top: int, width: int, height: i
     return out
 
 
-@_kernel
+@kernel
 def _covered(start: float, across: float, down: float, size: int) -> tuple[int, int]:
     """Along one image axis, the first pixel under a grid and the count, which is at least 2."""
     low = _clamp(start + min(across, 0) + min(down, 0), 0, size - 1)
@@ -144,12 +125,12 @@ def _covered(start: float, across: float, down: float, size: int) -> tuple[int, 
     return int(low), int(high) - int(low) + 2
 
 
-@_kernel
+@kernel
 def _byte(word: int, shift: int) -> float:
     return float32(int32(word >> shift & 255))
 
 
-@_kernel
+@kernel
 def resample(image: Gray, origin: complex, step: complex, height: int, width: int) -> Singles:
     """The image on the grid origin + step * (x + iy), with its border repeated outside.
 
@@ -194,7 +175,7 @@ def resample(image: Gray, origin: complex, step: complex, height: int, width: in
     return out.reshape(height, width)
 
 
-@_kernel
+@kernel
 def _orientations(window: Singles, extents: Indices) -> Singles:
     """For each inner pixel of the window, its gradient's strength in each of 8 directions.
 
@@ -218,7 +199,7 @@ def _orientations(window: Singles, extents: Indices) -> Singles:
     return out
 
 
-@_inlined
+@inlined
 def _tent(source: Singles, at: int, stride: int, fraction: float, cell: int) -> Any:
     """The sum of 8-vectors under a tent that is two cells wide and `fraction` off the grid."""
     total = splat(0)
@@ -228,7 +209,7 @@ def _tent(source: Singles, at: int, stride: int, fraction: float, cell: int) -> 
     return total
 
 
-@_inlined
+@inlined
 def _pool_cells(
     field: Singles,
     start: int,
@@ -252,7 +233,7 @@ def _pool_cells(
             store(out, (y * cells + x) * one, histogram)
 
 
-@_kernel
+@kernel
 def _pool(
     field: Singles,
     start: int,
@@ -274,7 +255,7 @@ def _pool(
         _pool_cells(field, start, stride, off, cells, LARGEST_CELL, scratch, out)
 
 
-@_kernel
+@kernel
 def _histograms(
     image: Gray, centre: complex, step: complex, places: Points, cells: int, cell: int, out: Singles
 ) -> None:
@@ -315,7 +296,7 @@ def _histograms(
             patch[i] = np.sqrt(root * np.sqrt(root))
 
 
-@_kernel
+@kernel
 def _gray_patches(
     image: Gray, centre: complex, step: complex, places: Points, side: int, out: Singles
 ) -> None:
@@ -328,7 +309,7 @@ def _gray_patches(
         out[index * size : (index + 1) * size] = patch / np.sqrt((patch * patch).sum() + size)
 
 
-@_kernel
+@kernel
 def describe(image: Gray, parameters: Floats, sites: Sites, patch: Patch, out: Singles) -> None:
     """The features d of the shape with these parameters, patch after patch."""
     places = sites.mean.copy()
@@ -352,7 +333,7 @@ def describe(image: Gray, parameters: Floats, sites: Sites, patch: Patch, out: S
         _gray_patches(image, centre, step, places, patch.cells, out)
 
 
-@_kernel
+@kernel
 def _predict(weights: NDArray[np.int16], features: Singles) -> float:
     total = float32(0)
     for index in range(len(weights)):
@@ -360,7 +341,7 @@ def _predict(weights: NDArray[np.int16], features: Singles) -> float:
     return total
 
 
-@_kernel
+@kernel
 def _advance(parameters: Floats, change: Floats, deviations: Floats) -> None:
     """p <- p + δp, where the rigid part of δp is measured in the face's own frame."""
     axis = complex(parameters[2], parameters[3])
@@ -372,7 +353,7 @@ def _advance(parameters: Floats, change: Floats, deviations: Floats) -> None:
         parameters[index] = _clamp(parameters[index] + change[index], -limit, limit)
 
 
-@_kernel
+@kernel
 def fit(image: Gray, parameters: Floats, sites: Sites, program: Program, signals: Floats) -> None:
     """Runs the stages on `parameters` in place, each by Eq. 19.
 
@@ -406,7 +387,7 @@ def fit(image: Gray, parameters: Floats, sites: Sites, program: Program, signals
     signals[-1] = math.log1p(oddness)
 
 
-@_kernel
+@kernel
 def describe_all(
     images: Gray, owners: Indices, parameters: Floats, sites: Sites, patch: Patch, out: Singles
 ) -> None:
@@ -415,7 +396,7 @@ def describe_all(
         describe(images[owner], parameters[row], sites, patch, out[row])
 
 
-@_kernel
+@kernel
 def fit_all(
     images: Gray, owners: Indices, parameters: Floats, sites: Sites, program: Program, out: Floats
 ) -> None:

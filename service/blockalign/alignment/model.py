@@ -12,9 +12,11 @@ from blockalign.geometry.shape_model import RIGID
 from blockalign.geometry.similarity import Floats, Frame, Points, to_points
 from blockalign.schemas import Manifest
 
-# A fit under this confidence is tried again: from where it ended, then from nudged starts.
-_DOUBTFUL = 0.9
-_NUDGES = (Frame(0.25j, 1.1), Frame(-0.25j, 0.9), Frame(0.25, 1 + 0.2j), Frame(-0.25, 1 - 0.2j))
+# A doubtful fit is tried again, from where it ended and from nudged starts, until one settles it.
+_DOUBTFUL, _SETTLED = 0.8, 0.95
+_NUDGES = ((0, 1.45), (0, 0.72), (0.5j, 1), (-0.5j, 1), (0.5, 1), (-0.5, 1))  # shift, scale
+
+_Attempt = tuple[float, Floats]  # a confidence, and the parameters that earned it
 
 
 class Fit(NamedTuple):
@@ -63,19 +65,27 @@ class Model:
             shapes = part.weights.shape, part.gram.shape, part.cross.shape
             require(shapes == expected, "the correction is misshapen")
 
-    def _attempt(self, image: Gray, frame: Frame) -> tuple[float, Floats]:
-        parameters = self.cascade.start(frame)
-        logit = self.cascade.fit(image, parameters) @ self.confidence[:-1] + self.confidence[-1]
+    def _attempt(self, image: Gray, frame: Frame, rough: bool) -> _Attempt:
+        cascade = self.cascade if rough else self.cascade.fine
+        parameters = cascade.start(frame)
+        signals = cascade.fit(image, parameters)
+        logit = signals @ self.confidence[-1 - len(signals) : -1] + self.confidence[-1]
         return 0.5 + 0.5 * math.tanh(logit / 2), parameters
 
-    def fit(self, image: Gray, frame: Frame) -> Fit:
-        """The landmarks of the face that lies about at `frame`."""
-        confidence, parameters = self._attempt(image, frame)
+    def _refit(self, image: Gray, frame: Frame, first: _Attempt) -> _Attempt:
+        attempts = [first]
+        nudged = (Frame(frame.centre + frame.axis * c, frame.axis * a) for c, a in _NUDGES)
+        for start in (frame_of(first[1]), *nudged):
+            attempts.append(self._attempt(image, start, rough=True))
+            if attempts[-1][0] >= _SETTLED:
+                return attempts[-1]
+        return _consensus(attempts)
+
+    def fit(self, image: Gray, frame: Frame, rough: bool = False) -> Fit:
+        """The landmarks of the face at `frame`. A `rough` frame is one guessed from a box."""
+        confidence, parameters = self._attempt(image, frame, rough)
         if confidence < _DOUBTFUL:
-            starts = [frame_of(parameters)]
-            starts += [Frame(frame.centre + frame.axis * c, frame.axis * a) for c, a in _NUDGES]
-            attempts = [(confidence, parameters)] + [self._attempt(image, at) for at in starts]
-            confidence, parameters = _consensus(attempts)
+            confidence, parameters = self._refit(image, frame, (confidence, parameters))
         frame = frame_of(parameters)
         model = self.cascade.shape_model
         own = model.mean + parameters[RIGID:] @ model.modes
@@ -90,10 +100,14 @@ def frame_of(parameters: Floats) -> Frame:
     return Frame(complex(x, y), complex(a, b))
 
 
-def _consensus(attempts: list[tuple[float, Floats]]) -> tuple[float, Floats]:
+def _consensus(attempts: list[_Attempt]) -> _Attempt:
     """The mean of the attempts that agree with the best one."""
     confidences, parameters = map(np.array, zip(*attempts, strict=True))
     best = parameters[confidences.argmax()]
     apart = np.linalg.norm((parameters - best)[:, :RIGID], axis=1)
-    weights = (confidences + 1e-6) * (apart <= 0.15 * math.hypot(*best[2:RIGID]))
-    return float(confidences.mean()), weights @ parameters / weights.sum()
+    agree = apart <= 0.15 * math.hypot(*best[2:RIGID])
+    weights = (confidences + 1e-6) * agree
+    # Of many tries one may look good by chance, so it takes three for full credit.
+    return float(
+        confidences[agree].sum() / max(agree.sum(), 3)
+    ), weights @ parameters / weights.sum()

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blockalign.alignment.detector import Detector
+from blockalign.alignment.detector import SURE, Detector
 from blockalign.alignment.model import Fit, Model
 from blockalign.errors import InvalidRequestError
 from blockalign.geometry.boxes import Rectangle, box_around, frame_in_box
@@ -18,8 +18,8 @@ from blockalign.schemas import AlignOptions
 
 # In pixels after a reduced decode: what the detector needs of a face, and the fit of its radius.
 _DETECTED_SIZE, _FITTED_RADIUS = 24, 26
-# A detection needs the first score, or the second and a confident fit.
-_SURE, _POSSIBLE, _CONFIDENT = 0.9, 0.5, 0.5
+# A detection that is not sure needs this score, and a confident fit.
+_POSSIBLE, _CONFIDENT = 0.5, 0.5
 # The detector's sizes are estimates, and must not cost a face that is just large enough.
 _SIZE_TOLERANCE = 0.85
 
@@ -28,6 +28,7 @@ class Start(NamedTuple):
     frame: Frame
     box: Rectangle | None = None
     score: float | None = None
+    rough: bool = False
 
 
 class Found(NamedTuple):
@@ -79,7 +80,7 @@ def _given(model: Model, photo: Photo, options: AlignOptions) -> list[Start]:
                 f"box: it lies outside the image of {photo.width} x {photo.height}. "
                 "Give x,y,width,height in pixels of the upright image."
             )
-        return [Start(frame_in_box(box), box)]
+        return [Start(frame_in_box(box), box, rough=True)]
     # Only the place is taken over, so that an error in one frame cannot build up in the next.
     mean = model.cascade.shape_model.mean
     return [Start(fit_frame(mean, np.array(xy).view(complex))) for xy in options.start]
@@ -88,7 +89,7 @@ def _given(model: Model, photo: Photo, options: AlignOptions) -> list[Start]:
 def _fit(model: Model, view: View, start: Start) -> Found:
     pixels, scale, origin = view
     centre, axis = start.frame
-    fit = model.fit(pixels, Frame((centre - origin) / scale, axis / scale))
+    fit = model.fit(pixels, Frame((centre - origin) / scale, axis / scale), start.rough)
     if scale != 1:
         frame = Frame(origin + scale * fit.frame.centre, scale * fit.frame.axis)
         fit = Fit(origin + scale * fit.points, fit.confidence, frame)
@@ -117,7 +118,7 @@ def find_faces(model: Model, photo: Photo, options: AlignOptions, watch: Stopwat
             view = photo.gray(reduction=allowed)
             watch.lap("decode")
         face = _fit(model, view, start)
-        if face.score is None or face.score >= _SURE or face.fit.confidence >= _CONFIDENT:
+        if face.score is None or face.score >= SURE or face.fit.confidence >= _CONFIDENT:
             faces.append(face)
         watch.lap("fit")
     return sorted(faces, key=lambda face: -face.box.size)

@@ -12,6 +12,7 @@ import numpy as np
 from fastapi import Depends, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
+from blockalign.alignment.pipeline import bundled_detector
 from blockalign.api import bodies
 from blockalign.api.admission import Budget
 from blockalign.errors import UnauthorizedError
@@ -40,8 +41,8 @@ class Service:
     def warm_up(self) -> None:
         """Loads the detector and the active model, and compiles the kernels if need be."""
         aligner, blank = self.store.aligner(), np.zeros((64, 64), np.uint8)
-        aligner.align(blank)
-        aligner.align(blank, box=(8, 8, 48, 48))
+        bundled_detector().warm_up()
+        aligner.align(blank, start=aligner.align(blank, box=(8, 8, 48, 48)))
 
     def close(self) -> None:
         self._pool.shutdown()

@@ -22,8 +22,8 @@ class Reading:
 
     side: int = 11  # of a patch, in samples
     widths: tuple[float, float, float] = (1.8, 1.2, 0.9)  # of the levels' patches, in radii
-    spreads: tuple[float, float, float] = (1.2, 0.6, 0.3)  # of their rigid perturbations
-    deviations: float = 1  # of the non-rigid perturbations, in each mode's own
+    spreads: tuple[float, float, float] = (0.7, 0.4, 0.2)  # of their rigid perturbations
+    deviations: float = 0.5  # of the non-rigid perturbations, in each mode's own
     ridge: float = 10
 
 

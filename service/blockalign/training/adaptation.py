@@ -12,7 +12,7 @@ from blockalign.geometry.similarity import Floats, to_xy
 from blockalign.training.chips import cut_chips, varied
 from blockalign.training.samples import Report, Samples
 
-_PATCH = Patch(0.5, 4, 3)
+_PATCH = Patch(0.4, 4, 3)
 _CHIPS_PER_FACE = 32
 # In faces: how much evidence halves the pull toward no correction.
 _PATCH_RIDGE, _SHAPE_RIDGE, _OFFSET_RIDGE = 0.3, 1.0, 0.3
@@ -25,7 +25,7 @@ def _sums(base: Model, face: LabelledFace, patch: Patch, seed: int) -> tuple[Flo
     cutter = partial(varied, strength=0.3, mirror=False)
     chips = cut_chips([face], np.array([_CHIPS_PER_FACE]), cutter, seed, lambda _: None)
     samples = Samples.start(chips, model, 1, 0, np.random.default_rng(seed))
-    samples.advance(cascade)
+    samples.advance(cascade.fine)
     pairs = list(zip(chips.pixels, samples.parameters, strict=True))
     inputs = np.array([correction_inputs(cascade, *pair, patch) for pair in pairs], float)
     axes = np.array([frame_of(parameters).axis for parameters in samples.parameters])

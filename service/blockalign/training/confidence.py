@@ -21,7 +21,7 @@ _RIDGE = 2.0
 def trials(faces: Chips, others: Chips, model: ShapeModel, rng: np.random.Generator) -> Samples:
     """Starts that will end in every way: on faces, loosely, and in the middle of non-faces."""
     parts = zip(vars(faces).values(), vars(others).values(), strict=True)
-    samples = Samples.start(Chips(*map(np.concatenate, parts)), model, 1, 0.6, rng)
+    samples = Samples.start(Chips(*map(np.concatenate, parts)), model, 1, 0.4, rng)
     samples.parameters[len(faces.faces) :] = model.parameters(MIDDLE + RADIUS * model.mean)
     return samples
 
@@ -60,5 +60,6 @@ def learn_confidence(cascade: Cascade, train: Samples, held: Samples) -> tuple[C
     coarse = probe(train, _COARSE, 0.04, np.ones(len(errors)))
     cascade = replace(cascade, stages=(*earlier, fine, last, coarse))
     signals = held.advance(cascade)
+    signals[:, 0] = 0  # Most fits skip the first stage, so its signal gets no weight.
     # A slightly soft threshold lets near misses teach too.
     return cascade, _logistic_regression(signals, expit(np.log(GOOD / held.me17(model)) / 0.1))

@@ -18,6 +18,8 @@ from blockalign.training.evaluation import landmark_errors
 Result = TypeVar("Result")
 Report = Callable[[float], None]
 
+# How far off starts are: see `perturbed`.
+_DETECTOR, _BOX = 0.9, (1.5, 4.5)
 _CHUNK = 4096
 # Each thread holds a chunk of features and a covariance.
 _MOST_THREADS = 8
@@ -40,13 +42,20 @@ class Samples:
 
     @classmethod
     def start(
-        cls, chips: Chips, model: ShapeModel, per_chip: int, loose: float, rng: np.random.Generator
+        cls, chips: Chips, model: ShapeModel, per_chip: int, rough: float, rng: np.random.Generator
     ) -> "Samples":
-        """A share `loose` of the starts is as far off as the boxes that callers bring."""
+        """A share `rough` of the starts is as far off as the boxes that callers bring."""
         owners = np.repeat(np.arange(len(chips.points)), per_chip)
         truth = model.parameters(model.fill(chips.points))[owners]
-        spread = np.where(rng.random(len(owners)) < loose, 2.6, 0.8)
+        spread = np.where(
+            rng.random(len(owners)) < rough, rng.uniform(*_BOX, len(owners)), _DETECTOR
+        )
         return cls(chips, owners, truth, perturbed(truth, spread, rng))
+
+    def restart(self, share: float, rng: np.random.Generator) -> None:
+        """Gives a share of the samples a new start, as good as the detector's."""
+        rows = rng.random(len(self.owners)) < share
+        self.parameters[rows] = perturbed(self.truth[rows], np.full(rows.sum(), _DETECTOR), rng)
 
     def targets(self) -> Floats:
         """δp: the way back to the truth, its rigid part measured in the current frame."""

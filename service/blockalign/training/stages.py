@@ -16,6 +16,7 @@ from blockalign.training.samples import Report, Samples
 
 _RIGID_STAGES = 2
 _RIDGE = 0.6
+_FROM_DETECTOR = 0.6
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Learnt:
 def patches(settings: TrainingSettings) -> list[Patch]:
     """Coarse rigid, fine rigid, then non-rigid on ever smaller patches."""
     widths = np.geomspace(1.15, 0.33, max(settings.stages - _RIGID_STAGES, 3)).tolist()
-    widths = [2.0, 1.4, *widths][: settings.stages]
+    widths = [2.4, 1.4, *widths][: settings.stages]
     if settings.features == "gray":
         return [Patch(width, 10, 0) for width in widths]
     # Samples a cell. Dense ones pay most at middle widths, and cost most at small ones.
@@ -73,4 +74,8 @@ def learn_stages(
         stage = Stage(patch, candidates[theta])
         for samples in (train, held):
             samples.advance(replace(cascade, stages=(stage,)))
+        if index == 0:
+            # The first stage is for boxes alone; the detector's starts join after it.
+            for samples in (train, held):
+                samples.restart(_FROM_DETECTOR, np.random.default_rng(settings.seed))
         yield Learnt(stage, problem.gamma, theta, search, float(held.me17(model).mean()))

@@ -24,7 +24,6 @@ _SAMPLES = 80_000
 # At 25 kB each, chips are most of the memory. There is at least one a face.
 _CHIPS = 32_000
 _HELD_OUT_SAMPLES = 4000
-_LOOSE = 0.3
 
 
 @dataclass(frozen=True)
@@ -73,11 +72,11 @@ def train_cascade(
     total = _sample_count(len(split.train), settings)
     counts = _counts(split.train, min(total, _CHIPS), least=1)
     chips = cut_chips(split.train, counts, varied, settings.seed, tally.step("preparing faces", 2))
-    train = Samples.start(chips, model, max(round(total / counts.sum()), 1), _LOOSE, rng)
+    train = Samples.start(chips, model, max(round(total / counts.sum()), 1), 1, rng)
     held_chips = _cut(split.held, min(total // 4 + 1, _HELD_OUT_SAMPLES), varied, rng)
-    held = Samples.start(held_chips, model, 1, _LOOSE, rng)
+    held = Samples.start(held_chips, model, 1, 1, rng)
 
-    at_start, learnt = held.me17(model).mean(), []
+    at_start, learnt = Samples.start(held_chips, model, 1, 0, rng).me17(model).mean(), []
     stages = learn_stages(cascade, train, held, settings, tally.advance)
     for number in range(1, settings.stages + 1):
         tally.step(f"stage {number} of {settings.stages}", 1)
