@@ -90,8 +90,8 @@ class Detector:
             keep(face)
         return faces
 
-    def warm_up(self) -> None:
+    def warm_up(self, blank: Gray) -> None:
         """Runs each compiled part once, which an image without a face would not."""
-        self.detect(blank := np.zeros((CROP, CROP), np.uint8), 32.0, 0)
-        crop_for_refiner(blank, Proposal(0j, 1 + 0j))
+        self.detect(blank, 32.0, 0)
+        self._refine(blank, Proposal(0j, 1 + 0j))
         covers(0j, 1.0, np.zeros((1, 2), complex), *_SAME_FACE)

@@ -15,6 +15,7 @@ from blockalign.schemas import Manifest
 # A doubtful fit is tried again, from where it ended and from nudged starts, until one settles it.
 _DOUBTFUL, _SETTLED = 0.8, 0.95
 _NUDGES = ((0, 1.45), (0, 0.72), (0.5j, 1), (-0.5j, 1), (0.5, 1), (-0.5, 1))  # shift, scale
+_FINE_REACH = 0.35
 
 _Attempt = tuple[float, Floats]  # a confidence, and the parameters that earned it
 
@@ -72,11 +73,13 @@ class Model:
         logit = signals @ self.confidence[-1 - len(signals) : -1] + self.confidence[-1]
         return 0.5 + 0.5 * math.tanh(logit / 2), parameters
 
-    def _refit(self, image: Gray, frame: Frame, first: _Attempt) -> _Attempt:
-        attempts = [first]
-        nudged = (Frame(frame.centre + frame.axis * c, frame.axis * a) for c, a in _NUDGES)
+    def _refit(self, image: Gray, frame: Frame, rough: bool, first: _Attempt) -> _Attempt:
+        attempts, reach = [first], 1 if rough else _FINE_REACH
+        nudged = (
+            Frame(frame.centre + frame.axis * c * reach, frame.axis * a**reach) for c, a in _NUDGES
+        )
         for start in (frame_of(first[1]), *nudged):
-            attempts.append(self._attempt(image, start, rough=True))
+            attempts.append(self._attempt(image, start, rough))
             if attempts[-1][0] >= _SETTLED:
                 return attempts[-1]
         return _consensus(attempts)
@@ -85,7 +88,7 @@ class Model:
         """The landmarks of the face at `frame`. A `rough` frame is one guessed from a box."""
         confidence, parameters = self._attempt(image, frame, rough)
         if confidence < _DOUBTFUL:
-            confidence, parameters = self._refit(image, frame, (confidence, parameters))
+            confidence, parameters = self._refit(image, frame, rough, (confidence, parameters))
         frame = frame_of(parameters)
         model = self.cascade.shape_model
         own = model.mean + parameters[RIGID:] @ model.modes
@@ -103,7 +106,8 @@ def frame_of(parameters: Floats) -> Frame:
 def _consensus(attempts: list[_Attempt]) -> _Attempt:
     """The mean of the attempts that agree with the best one."""
     confidences, parameters = map(np.array, zip(*attempts, strict=True))
-    best = parameters[confidences.argmax()]
+    # Where all have failed, their confidences rank nothing, and the first had the best start.
+    best = parameters[confidences.argmax() if confidences.max() > 0.05 else 0]
     apart = np.linalg.norm((parameters - best)[:, :RIGID], axis=1)
     agree = apart <= 0.15 * math.hypot(*best[2:RIGID])
     weights = (confidences + 1e-6) * agree

@@ -18,8 +18,8 @@ from blockalign.schemas import AlignOptions
 
 # In pixels after a reduced decode: what the detector needs of a face, and the fit of its radius.
 _DETECTED_SIZE, _FITTED_RADIUS = 24, 26
-# A detection that is not sure needs this score, and a confident fit.
-_POSSIBLE, _CONFIDENT = 0.5, 0.5
+# A detection that is not sure needs this score, and with its fit's confidence these odds.
+_POSSIBLE, _ODDS = 0.2, 2
 # The detector's sizes are estimates, and must not cost a face that is just large enough.
 _SIZE_TOLERANCE = 0.85
 
@@ -96,6 +96,12 @@ def _fit(model: Model, view: View, start: Start) -> Found:
     return Found(fit, start.box or box_around(fit.frame), start.score)
 
 
+def _is_face(score: float | None, confidence: float) -> bool:
+    if score is None or score >= SURE:
+        return True
+    return score * confidence >= _ODDS * (1 - score) * (1 - confidence)
+
+
 def find_faces(model: Model, photo: Photo, options: AlignOptions, watch: Stopwatch) -> list[Found]:
     """Largest first."""
     view = None
@@ -118,7 +124,7 @@ def find_faces(model: Model, photo: Photo, options: AlignOptions, watch: Stopwat
             view = photo.gray(reduction=allowed)
             watch.lap("decode")
         face = _fit(model, view, start)
-        if face.score is None or face.score >= SURE or face.fit.confidence >= _CONFIDENT:
+        if _is_face(face.score, face.fit.confidence):
             faces.append(face)
         watch.lap("fit")
     return sorted(faces, key=lambda face: -face.box.size)

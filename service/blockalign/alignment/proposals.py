@@ -18,6 +18,8 @@ STRIDE, _PADDED_TO = 8, 16
 SIZE_UNIT = 28.0
 # A close-up may be this many times as large as the image's long side.
 _LARGEST = 1.3
+# The smaller levels have few cells to be wrong about, so a fainter hit on them is worth a look.
+_LENIENCE = 0.5
 MAX_PROPOSALS = 4096
 _MAX_HITS = 4 * MAX_PROPOSALS
 
@@ -85,17 +87,18 @@ def propose(
 ) -> list[Proposal]:
     """Places that score above `logit`, best first."""
     found, scale, margin = [np.empty((0, 3), complex)], min_size / SMALLEST, 0
-    level = _shrink(image, scale)
+    level, lenience = _shrink(image, scale), 0.0
     while level.size:
         height, width = level.shape
         bottom, right = (margin + -(side + 2 * margin) % _PADDED_TO for side in (height, width))
         padded = cv2.copyMakeBorder(level, margin, bottom, margin, right, cv2.BORDER_REPLICATE)
         cells = network.run(["outputs"], {"pixels": padded[None, None]})[0][0]
-        found.append(_hits(cells, logit, margin, scale))
+        found.append(_hits(cells, logit - lenience, margin, scale))
         if max(height, width) * _LARGEST <= SMALLEST * LEVEL_RATIO:
             break
         # On the small levels a face may fill the frame, and the network needs room around it.
-        level, scale, margin = _shrink(level, LEVEL_RATIO), scale * LEVEL_RATIO, STRIDE // 2
+        margin, lenience = STRIDE // 2, _LENIENCE
+        level, scale = _shrink(level, LEVEL_RATIO), scale * LEVEL_RATIO
     hits = np.concatenate(found)
     best_first = hits[hits[:, 0].real.argsort()[: -_MAX_HITS - 1 : -1]]
     return [Proposal(*row) for row in _distinct(best_first).tolist()]

@@ -16,6 +16,7 @@ from blockalign.alignment.pipeline import bundled_detector
 from blockalign.api import bodies
 from blockalign.api.admission import Budget
 from blockalign.errors import UnauthorizedError
+from blockalign.imaging.photo import Photo, encode
 from blockalign.jobs.queue import JobQueue
 from blockalign.parallel import cores
 from blockalign.settings import Settings
@@ -40,8 +41,8 @@ class Service:
 
     def warm_up(self) -> None:
         """Loads the detector and the active model, and compiles the kernels if need be."""
-        aligner, blank = self.store.aligner(), np.zeros((64, 64), np.uint8)
-        bundled_detector().warm_up()
+        aligner, blank = self.store.aligner(), encode(np.zeros((64, 64, 3), np.uint8), "JPEG")
+        bundled_detector().warm_up(Photo(blank).gray().pixels)
         aligner.align(blank, start=aligner.align(blank, box=(8, 8, 48, 48)))
 
     def close(self) -> None:

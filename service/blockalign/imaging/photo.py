@@ -142,7 +142,11 @@ class Photo:
 
     def gray(self, reduction: float = 1) -> View:
         """Gray pixels. A JPEG comes at 1/2, 1/4 or 1/8 size if `reduction` allows as much."""
-        return self._view("L", reduction)
+        pixels, factor, origin = self._view("L", reduction)
+        # Always read-only: numba would compile every kernel again for a writable array.
+        pixels = pixels.view()
+        pixels.flags.writeable = False
+        return View(pixels, factor, origin)
 
     def rgb(self, reduction: float = 1) -> View:
         return self._view("RGB", reduction)

@@ -41,7 +41,7 @@ class TrainingSettings(Input):
     stages: int = Field(7, ge=3, le=12)
     """Two are rigid, the rest non-rigid."""
     perturbations: int | None = Field(None, ge=1, le=200)
-    """Starts per face. By default as many as make 80,000 in all, from 4 to 100."""
+    """Starts per face. By default as many as make 96,000 in all, from 4 to 100."""
     seed: int = Field(0, ge=0, lt=2**32)
     """The same faces, settings and seed give the same model."""
     validation_share: float = Field(0.1, ge=0.02, le=0.5)

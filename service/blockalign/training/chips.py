@@ -12,7 +12,7 @@ import numpy as np
 
 from blockalign.alignment.kernels import Gray, Indices
 from blockalign.datasets.dataset import LabelledFace
-from blockalign.geometry.markup import MIRROR
+from blockalign.geometry.markup import MIRROR, NAMES
 from blockalign.geometry.pose import FRONTAL
 from blockalign.geometry.similarity import Points, fit_frame
 from blockalign.imaging.crop import cut, matrix
@@ -24,6 +24,7 @@ MIDDLE = (SIDE - 1) * (0.5 + 0.5j)
 # A face's radius on its chip, in pixels.
 RADIUS = 31
 _NOISE = np.random.default_rng(0).standard_normal((2 * SIDE, 2 * SIDE), np.float32)
+_LIPS = [NAMES.index("upper_lip"), NAMES.index("lower_lip")]
 _LEVELS = np.arange(256) / 255
 
 Cutter = Callable[[View, Points, np.random.Generator], tuple[Gray, Points]]
@@ -69,6 +70,18 @@ def _relight(pixels: Gray, rng: np.random.Generator) -> Gray:
     return pixels
 
 
+def _gape(pixels: Gray, points: Points, more: float) -> tuple[Gray, Points]:
+    """An open mouth, opened `more` times further: photos of screams and yawns are rare."""
+    upper, lower = points[_LIPS].imag
+    if not lower - upper > 0.5 * RADIUS:
+        return pixels, points
+    # The lips themselves keep their thickness.
+    rows = np.array([-SIDE, upper + 0.15 * RADIUS, lower - 0.2 * RADIUS, 2 * SIDE])
+    moved = rows + np.array([0, 0, 1, 1]) * more * (rows[2] - rows[1])
+    shown = np.interp(np.arange(SIDE), moved, rows).round().astype(int).clip(0, SIDE - 1)
+    return pixels[shown], points.real + 1j * np.interp(points.imag, rows, moved)
+
+
 def varied(
     view: View, points: Points, rng: np.random.Generator, strength: float = 1, mirror: bool = True
 ) -> tuple[Gray, Points]:
@@ -89,10 +102,13 @@ def varied(
     pixels = cv2.warpPerspective(view.pixels, warp, (SIDE, SIDE), borderMode=cv2.BORDER_REPLICATE)
     at = (points - view.origin) / view.reduction
     x, y, depth = warp @ [at.real, at.imag, np.ones(len(at))]
+    points = x / depth + 1j * (y / depth)
+    if rng.random() < 0.15 * strength:
+        pixels, points = _gape(pixels, points, rng.uniform(0.3, 1.5))
     if rng.random() < 0.2 * strength:
         height, width, top, left = rng.integers([15, 15, 25, 25], [55, 55, 105, 105])
         pixels[top : top + height, left : left + width] = cv2.flip(pixels[-width:, :height].T, 0)
-    return _relight(pixels, rng), x / depth + 1j * (y / depth)
+    return _relight(pixels, rng), points
 
 
 def _near(view: View, points: Points) -> View:

@@ -10,8 +10,9 @@ from blockalign.alignment.kernels import Indices
 from blockalign.datasets.dataset import LabelledFace
 from blockalign.errors import TrainingError
 from blockalign.geometry.markup import MIRROR
+from blockalign.geometry.pose import FRONTAL
 from blockalign.geometry.shape_model import ShapeModel
-from blockalign.geometry.similarity import Floats
+from blockalign.geometry.similarity import Floats, fit_similarity
 from blockalign.schemas import TrainingSettings
 from blockalign.training.chips import Chips, Cutter, cut_chips, off_face, varied
 from blockalign.training.confidence import learn_confidence, trials
@@ -20,7 +21,7 @@ from blockalign.training.samples import Samples
 from blockalign.training.stages import Learnt, learn_stages
 
 MODES = 25
-_SAMPLES = 80_000
+_SAMPLES = 96_000
 # At 25 kB each, chips are most of the memory. There is at least one a face.
 _CHIPS = 32_000
 _HELD_OUT_SAMPLES = 4000
@@ -33,10 +34,15 @@ class Split:
 
 
 def _counts(faces: Sequence[LabelledFace], total: int, least: int) -> Indices:
-    """Chips for each face. A person's tenth photo teaches less than a new person's first."""
+    """Chips for each face. A person's tenth photo teaches less than a new person's first,
+    and a rare pose or expression more than a usual one.
+    """
     names = [face.person or f"\0{index}" for index, face in enumerate(faces)]
     _, person, photos = np.unique(np.array(names, object), return_inverse=True, return_counts=True)
-    shares = np.cumsum(photos[person] ** -0.7)
+    shapes = np.array([face.points for face in faces])
+    centre, axis = fit_similarity(FRONTAL, shapes)
+    rarity = np.nanmean(abs((shapes - centre[:, None]) / axis[:, None] - FRONTAL), 1) + 0.01
+    shares = np.cumsum(photos[person] ** -0.7 * np.minimum(rarity / np.median(rarity), 3))
     ends = np.rint(shares / shares[-1] * max(total - least * len(faces), 0))
     return least + np.diff(ends, prepend=0).astype(np.intp)
 

@@ -37,7 +37,8 @@ function draw() {
   result.faces.forEach((face, number) => {
     const dot = Math.max((face.box.width * scale) / 70, 2);
     pen.fillStyle = face.confidence >= 0.5 ? "#28ff6e" : "#ffb000";
-    label(number + 1, face.box.x * scale, Math.max(face.box.y * scale, 32), 32, "left");
+    const [left, top] = [(face.box.x + face.box.width / 2) * scale, Math.max(face.box.y * scale, 32)];
+    if (result.faces.length > 1) label(number + 1, left, top, 32, "center");
     const places = face.landmarks.map(({ name, x, y }) => [name, (x + 0.5) * scale, (y + 0.5) * scale]);
     for (const [, x, y] of places) {
       pen.lineWidth = dot / 1.5;
@@ -52,11 +53,12 @@ function draw() {
 
 // Names stand in a column on either side of the face, each with a line to its point.
 function drawNames(pen, label, box, scale, places) {
-  const size = 22;
+  const size = 30;
+  pen.fillStyle = "#fff";
   for (const onLeft of [true, false]) {
     const side = places.filter(([name]) => name.startsWith("right") === onLeft);
     const edge = (onLeft ? box.x : box.x + box.width) * scale;
-    const x = Math.min(Math.max(edge, 11 * size), canvas.width - 11 * size);
+    const x = Math.min(Math.max(edge, 10 * size), canvas.width - 10 * size);
     const gap = Math.max((box.height * scale) / side.length, 1.3 * size);
     const top = Math.max(Math.min(box.y * scale, canvas.height - gap * side.length), 0);
     side.sort((a, b) => a[2] - b[2]).forEach(([name, ...point], row) => {
