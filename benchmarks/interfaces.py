@@ -31,6 +31,13 @@ def http(bench: Bench) -> None:
             latencies = asyncio.run(drive(server.port, messages, 15, 4, rate))
             figures = {"a_second": f"{most:.0f}", f"p99_at_{rate:.0f}_a_second": _p99(latencies)}
             tell(f"/align on VGA, {system}", **figures, memory=f"{server.megabytes():.0f} MB")
+            if system == "blockalign":  # The job that MediaPipe does at this speed.
+                alike = [
+                    each.replace(b"/align", b"/align?max_faces=1&min_face_size=80", 1)
+                    for each in messages
+                ]
+                most = len(asyncio.run(drive(server.port, alike, 6, 4))) / 6
+                tell("The same for one face of 80 px or more", a_second=f"{most:.0f}")
 
 
 def sdk(bench: Bench) -> None:

@@ -1,4 +1,4 @@
-"""The bundled models on real faces. TEST_DATA names the folder that docs/development.md describes."""
+"""The bundled models on real faces. TEST_DATA names their folder: see docs/development.md."""
 
 import os
 from pathlib import Path

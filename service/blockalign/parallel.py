@@ -1,13 +1,15 @@
-"""Work spread over the cores, in threads: the heavy parts release the GIL."""
+"""Work spread over the cores."""
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor, wait
 from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_WORTH_PROCESSES = 1000
 
 
 def cores() -> int:
@@ -16,9 +18,9 @@ def cores() -> int:
 
 
 def in_parallel(
-    work: Callable[[Item], Result], items: Iterable[Item], threads: int = 0, ahead: int = 8
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int = 0, ahead: int = 16
 ) -> Iterator[Result]:
-    """Like `Executor.map`, but never more than `ahead` items a thread before its reader."""
+    """In threads, as by `Executor.map`, but at most `ahead` items a thread before its reader."""
     threads = threads or cores()
     pool = ThreadPoolExecutor(threads)
     pending: deque[Future[Result]] = deque()
@@ -26,8 +28,23 @@ def in_parallel(
         for item in items:
             pending.append(pool.submit(work, item))
             if len(pending) > ahead * threads:
-                yield pending.popleft().result()
+                # Waking for each result would make this thread a third rival for the GIL.
+                wait([pending[(ready := len(pending) // 2) - 1]])
+                for _ in range(ready):
+                    yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def in_processes(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """Threads share the GIL for a sixth of an alignment, so long runs gain from processes."""
+    if cores() == 1 or len(items) < _WORTH_PROCESSES:
+        yield from in_parallel(work, items)
+        return
+    pool = ProcessPoolExecutor(cores())
+    try:
+        yield from pool.map(work, items, chunksize=16)
     finally:
         pool.shutdown(cancel_futures=True)

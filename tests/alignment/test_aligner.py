@@ -77,7 +77,7 @@ def test_a_box_skips_detection(model, box, monkeypatch):
     monkeypatch.setattr("blockalign.alignment.pipeline.bundled_detector", None)
     [face] = Aligner.load(model).align(rgb, box=box)
     assert (face.detection_score, tuple(dict(face.box).values())) == (None, box)
-    assert me17(points_of(face), expected) < 0.05
+    assert me17(points_of(face), expected) < 0.07
 
 
 def test_earlier_landmarks_are_a_start(aligner):

@@ -47,6 +47,13 @@ def test_folders_and_globs_with_a_bad_file_among_them(run, photos, aligner):
         assert "bad.JPG: This is not an image" in result.stderr
 
 
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_processes_give_what_threads_give(run, photos, monkeypatch):
+    in_threads = run("align", "photos", "--format", "csv").stdout
+    monkeypatch.setattr("blockalign.parallel._WORTH_PROCESSES", 0)
+    assert run("align", "photos", "--format", "csv").stdout == in_threads
+
+
 def test_namesakes_get_their_own_overlays_and_crops(run, photos, tmp_path):
     run("align", "photos", "--overlays", "out", "--crops", "out", "--crop-size", 64)
     made = sorted(

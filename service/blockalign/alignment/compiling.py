@@ -8,18 +8,26 @@ import numba
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS: dict[str, Any] = {
-    "nogil": True,
     "error_model": "numpy",
     # Fast maths without its no-NaN promise, which would let LLVM drop the clamps.
     "fastmath": {"contract", "reassoc", "nsz", "arcp"},
 }
 
 
-def kernel(function: Function) -> Function:
+def _compiled(function: Function, nogil: bool) -> Function:
     try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+        return cast(Function, numba.njit(cache=True, nogil=nogil, **_OPTIONS)(function))
     except RuntimeError:  # No folder is writable, so compile at each start.
-        return cast(Function, numba.njit(**_OPTIONS)(function))
+        return cast(Function, numba.njit(nogil=nogil, **_OPTIONS)(function))
+
+
+def kernel(function: Function) -> Function:
+    return _compiled(function, nogil=True)
+
+
+def brief(function: Function) -> Function:
+    """Keeps the GIL, since getting it back would take longer than the work."""
+    return _compiled(function, nogil=False)
 
 
 def inlined(function: Function) -> Function:

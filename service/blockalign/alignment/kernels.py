@@ -1,8 +1,8 @@
 """The compiled inner loops, shared by detection, training and fitting.
 
-They release the GIL and check no bounds: every index is clamped here, or follows from sizes that
-`Cascade` has validated. They stay in one file because numba's cache watches only the file of the
-function that is called.
+The long ones release the GIL. None checks bounds: every index is clamped here, or follows from
+sizes that `Cascade` has validated. They stay in one file because numba's cache watches only the
+file of the function that is called.
 """
 
 import math
@@ -12,7 +12,7 @@ import numpy as np
 from numba import float32, int32, uintp
 from numpy.typing import NDArray
 
-from blockalign.alignment.compiling import inlined, kernel
+from blockalign.alignment.compiling import brief, inlined, kernel
 from blockalign.alignment.simd import LANES, load, maximum, minimum, roll_two, splat, store
 from blockalign.geometry.shape_model import RIGID
 from blockalign.geometry.similarity import Floats, Points
@@ -130,7 +130,7 @@ def _byte(word: int, shift: int) -> float:
     return float32(int32(word >> shift & 255))
 
 
-@kernel
+@brief
 def resample(image: Gray, origin: complex, step: complex, height: int, width: int) -> Singles:
     """The image on the grid origin + step * (x + iy), with its border repeated outside.
 

@@ -15,7 +15,6 @@ from blockalign.schemas import Manifest
 # A doubtful fit is tried again, from where it ended and from nudged starts, until one settles it.
 _DOUBTFUL, _SETTLED = 0.8, 0.95
 _NUDGES = ((0, 1.45), (0, 0.72), (0.5j, 1), (-0.5j, 1), (0.5, 1), (-0.5, 1))  # shift, scale
-_FINE_REACH = 0.35
 
 _Attempt = tuple[float, Floats]  # a confidence, and the parameters that earned it
 
@@ -74,10 +73,9 @@ class Model:
         return 0.5 + 0.5 * math.tanh(logit / 2), parameters
 
     def _refit(self, image: Gray, frame: Frame, rough: bool, first: _Attempt) -> _Attempt:
-        attempts, reach = [first], 1 if rough else _FINE_REACH
-        nudged = (
-            Frame(frame.centre + frame.axis * c * reach, frame.axis * a**reach) for c, a in _NUDGES
-        )
+        attempts = [first]
+        # The detector's starts are too good to gain from nudging.
+        nudged = [Frame(frame.centre + frame.axis * c, frame.axis * a) for c, a in _NUDGES if rough]
         for start in (frame_of(first[1]), *nudged):
             attempts.append(self._attempt(image, start, rough))
             if attempts[-1][0] >= _SETTLED:
@@ -113,5 +111,5 @@ def _consensus(attempts: list[_Attempt]) -> _Attempt:
     weights = (confidences + 1e-6) * agree
     # Of many tries one may look good by chance, so it takes three for full credit.
     return float(
-        confidences[agree].sum() / max(agree.sum(), 3)
+        confidences[agree].sum() / max(agree.sum(), min(len(attempts), 3))
     ), weights @ parameters / weights.sum()

@@ -17,7 +17,7 @@ from blockalign.locations import BUNDLED
 from blockalign.schemas import AlignOptions
 
 # In pixels after a reduced decode: what the detector needs of a face, and the fit of its radius.
-_DETECTED_SIZE, _FITTED_RADIUS = 24, 26
+_DETECTED_SIZE, _LEAST_RADIUS, _AMPLE_RADIUS = 24, 20, 30
 # A detection that is not sure needs this score, and with its fit's confidence these odds.
 _POSSIBLE, _ODDS = 0.2, 2
 # The detector's sizes are estimates, and must not cost a face that is just large enough.
@@ -96,7 +96,8 @@ def _fit(model: Model, view: View, start: Start) -> Found:
     return Found(fit, start.box or box_around(fit.frame), start.score)
 
 
-def _is_face(score: float | None, confidence: float) -> bool:
+def _is_face(face: Found) -> bool:
+    score, confidence = face.score, face.fit.confidence
     if score is None or score >= SURE:
         return True
     return score * confidence >= _ODDS * (1 - score) * (1 - confidence)
@@ -119,12 +120,16 @@ def find_faces(model: Model, photo: Photo, options: AlignOptions, watch: Stopwat
     for start in starts:
         if len(faces) == options.max_faces:
             break
-        allowed = max(abs(start.frame.axis) / _FITTED_RADIUS, 1)
-        if view is None or view.reduction > allowed:
-            view = photo.gray(reduction=allowed)
+        face, radius = view and _fit(model, view, start), abs(start.frame.axis)
+        # Decoding again costs as much as all the rest, so it must be for a face, and a small one.
+        if not (view and face) or (
+            _is_face(face) and view.reduction > max(radius / _LEAST_RADIUS, 1)
+        ):
+            watch.lap("fit")
+            view = photo.gray(reduction=radius / _AMPLE_RADIUS)
             watch.lap("decode")
-        face = _fit(model, view, start)
-        if _is_face(face.score, face.fit.confidence):
+            face = _fit(model, view, start)
+        if _is_face(face):
             faces.append(face)
         watch.lap("fit")
     return sorted(faces, key=lambda face: -face.box.size)

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from onnxruntime import InferenceSession
 
-from blockalign.alignment.compiling import kernel
+from blockalign.alignment.compiling import brief
 from blockalign.alignment.kernels import Gray, Singles
 from blockalign.geometry.similarity import Points
 
@@ -31,7 +31,7 @@ class Proposal(NamedTuple):
     axis: complex
 
 
-@kernel
+@brief
 def _hits(cells: Singles, logit: float, margin: int, scale: float) -> Points:
     """A row of (logit, centre, axis) for each cell above `logit`, in the image's own pixels."""
     found, count = np.empty(((cells[0] > logit).sum(), 3), np.complex128), 0
@@ -48,7 +48,7 @@ def _hits(cells: Singles, logit: float, margin: int, scale: float) -> Points:
     return found
 
 
-@kernel
+@brief
 def covers(centre: complex, size: float, others: Points, reach: float, ratio: float) -> bool:
     """Whether one of the (centre, axis) rows is within `reach` sizes, and `ratio` of the size."""
     for row in range(len(others)):
@@ -60,7 +60,7 @@ def covers(centre: complex, size: float, others: Points, reach: float, ratio: fl
     return False
 
 
-@kernel
+@brief
 def _distinct(hits: Points) -> Points:
     """Non-maximum suppression of hits that come best first: rows of (centre, axis)."""
     kept, count = np.empty((min(len(hits), MAX_PROPOSALS), 2), np.complex128), 0

@@ -67,6 +67,7 @@ def serve(settings: Settings) -> None:
             log_config=None,
             access_log=False,
             server_header=False,
+            proxy_headers=False,
             timeout_keep_alive=math.ceil(settings.read_timeout),
             timeout_graceful_shutdown=_GRACE_SECONDS,
             timeout_worker_healthcheck=60,

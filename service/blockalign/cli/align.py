@@ -1,6 +1,5 @@
 """Aligning photos and videos, without a server."""
 
-import glob
 import os
 from contextlib import nullcontext
 from pathlib import Path
@@ -19,32 +18,6 @@ _format_option = click.option(
 )
 _out_option = click.option("--out", type=FILE, help="Write here, not to standard output.")
 _size_option = click.option("--min-face-size", type=float, help="In pixels.")
-
-
-def _photos(patterns: tuple[str, ...]) -> list[Path]:
-    """A name that matches nothing is kept, so that it gets its error among the results."""
-    from blockalign.inputs import IMAGE_SUFFIXES, walk
-
-    found: list[Path] = []
-    for pattern in patterns:
-        if Path(pattern).is_file():
-            found.append(Path(pattern))
-            continue
-        matches = [pattern] if Path(pattern).is_dir() else glob.glob(pattern, recursive=True)  # noqa: PTH207
-        files = [
-            f
-            for path in sorted(map(Path, matches))
-            for f in (walk(path) if path.is_dir() else [path])
-        ]
-        found += [file for file in files if file.suffix.lower() in IMAGE_SUFFIXES] or [
-            Path(pattern)
-        ]
-    return list(dict.fromkeys(found))
-
-
-def _save(path: Path, picture: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(picture)
 
 
 @click.command()
@@ -75,41 +48,33 @@ def align(
     """Align photos, folders and globs on all cores. The status is 1 if any photo failed."""
     from tqdm import tqdm
 
-    from blockalign.alignment.pipeline import Stopwatch
-    from blockalign.cli.records import writer
-    from blockalign.imaging.photo import Photo, encode
-    from blockalign.parallel import in_parallel
-    from blockalign.schemas import Alignment, AlignOptions, BatchItem, CropOptions, parse
+    from blockalign.cli.photos import PhotoTask, aligner_of, find_photos
+    from blockalign.cli.records import Layout
+    from blockalign.parallel import in_processes
+    from blockalign.schemas import AlignOptions, CropOptions, parse
 
-    options = parse(AlignOptions, flags)
-    framing = parse(CropOptions, {"size": crop_size, "margin": crop_margin})
-    aligner, paths = common.aligner(model, data_dir), _photos(images)
+    paths = list(dict.fromkeys(path for pattern in images for path in find_photos(pattern)))
     common.check_output(out, paths)
-    root = os.path.commonpath({os.path.abspath(path.parent) for path in paths})  # noqa: PTH100
+    store = common.store(data_dir)
+    task = PhotoTask(
+        model=model or store.active(),
+        data_dir=store.data_dir,
+        options=parse(AlignOptions, flags),
+        layout=Layout.choose(file_format, out, "image", "error"),
+        root=os.path.commonpath({os.path.abspath(path.parent) for path in paths}),  # noqa: PTH100
+        overlays=overlays,
+        crops=crops,
+        framing=parse(CropOptions, {"size": crop_size, "margin": crop_margin}),
+    )
+    aligner_of(task.model, task.data_dir)  # A bad model is one error, not one for each photo.
 
-    def process(path: Path) -> Alignment:
-        photo = Photo(path)
-        result = aligner.report(photo, options, Stopwatch())
-        # Folders and suffixes are kept, so that no two photos get the same name.
-        name = os.path.relpath(path, root) if overlays or crops else ""
-        if overlays:
-            picture = aligner.overlay(photo, result.faces)
-            _save(overlays / f"{name}.overlay.jpg", encode(picture, "JPEG"))
-        if crops:
-            for index, crop in enumerate(aligner.crop(photo, result.faces, **dict(framing))):
-                _save(crops / f"{name}.face{index}.png", encode(crop.image, "PNG"))
-        return result
-
-    failed = False
-    items = in_parallel(lambda path: BatchItem.attempt(str(path), lambda: process(path)), paths)
-    with writer(out, file_format, ["image", "error"]) as write:
-        for item in tqdm(items, total=len(paths), unit="photo", delay=0.5, disable=None):
-            if item.error:
+    failed, results = False, in_processes(task, paths)
+    with task.layout.open(out) as file:
+        for lines, error in tqdm(results, total=len(paths), unit="photo", delay=0.5, disable=None):
+            print(lines, end="", file=file, flush=True)
+            if error:
                 failed = True
-                click.echo(f"{item.name}: {item.error.detail}", err=True)
-                write({"file": item.name, "error": item.error.model_dump()})
-            elif item.result:
-                write({"file": item.name} | item.result.model_dump())
+                click.echo(error, err=True)
     click.get_current_context().exit(failed)
 
 
@@ -133,7 +98,7 @@ def track(
     """Follow the faces of a video, with steady landmarks and an id for each."""
     from tqdm import tqdm
 
-    from blockalign.cli.records import writer
+    from blockalign.cli.records import Layout
     from blockalign.imaging.video import Video, recording
     from blockalign.tracking.tracker import Tracker
 
@@ -142,14 +107,15 @@ def track(
     aligner, frames = common.aligner(model, data_dir), Video(video)
     tracker = Tracker(aligner.align, min_face_size=min_face_size)
     bar = tqdm(frames, total=frames.length or None, unit="frame", delay=0.5, disable=None)
+    layout = Layout.choose(file_format, out, "frame", "time", "id")
     with (
-        writer(out, file_format, ["frame", "time", "id"]) as write,
+        layout.open(out) as file,
         recording(overlay, frames.rate) if overlay else nullcontext() as record,
     ):
         for number, (time, frame) in enumerate(bar):
             faces = tracker.update(frame)
-            write(
-                {"frame": number, "time": round(time, 3), "faces": [f.model_dump() for f in faces]}
-            )
+            found = [face.model_dump() for face in faces]
+            lines = layout.lines({"frame": number, "time": round(time, 3), "faces": found})
+            print(lines, end="", file=file, flush=True)
             if record:
                 record(aligner.overlay(frame, faces))

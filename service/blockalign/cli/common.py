@@ -43,8 +43,11 @@ def store(data_dir: Path | None) -> "ModelStore":
 
 
 def aligner(model: str | None, data_dir: Path | None) -> "Aligner":
+    import cv2
+
     from blockalign.alignment.aligner import Aligner
 
+    cv2.setNumThreads(1)  # Parallelism comes from photos.
     is_file = model and model.lower().endswith(".npz")
     return Aligner.load(model) if model and is_file else store(data_dir).aligner(model)
 

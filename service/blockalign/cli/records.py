@@ -1,19 +1,26 @@
-"""Results written as they come: JSON Lines, or CSV with a face a row."""
+"""Results as text: JSON Lines, or CSV with a face a row."""
 
 import csv
-import json
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
+
+import click
+from pydantic_core import to_json
 
 from blockalign.geometry.markup import NAMES
 
 Record = dict[str, Any]
 
-_FACE = ["confidence", "detection_score", "yaw", "pitch", "roll"]
 _BOX = ["x", "y", "width", "height"]
+_COLUMNS = [
+    *("confidence", "detection_score", "yaw", "pitch", "roll"),
+    *(f"box_{name}" for name in _BOX),
+    *(f"{name}_{axis}" for name in NAMES for axis in "xy"),
+]
 
 
 def _as_text(value: object) -> object:
@@ -28,29 +35,31 @@ def _cells(face: Record) -> Record:
     return cells
 
 
-@contextmanager
-def writer(
-    out: Path | None, file_format: str | None, leading: list[str]
-) -> Iterator[Callable[[Record], None]]:
-    """A function that writes one record. In CSV, one without faces still gets a row."""
-    as_csv = file_format == "csv" if file_format else out and out.suffix.lower() == ".csv"
-    with out.open("w", encoding="utf-8", newline="") if out else nullcontext(sys.stdout) as file:
-        columns = [*leading, *_FACE, *(f"box_{name}" for name in _BOX)]
-        columns += [f"{name}_{axis}" for name in NAMES for axis in "xy"]
-        table = csv.DictWriter(file, columns, extrasaction="ignore", lineterminator="\n")
-        if as_csv:
-            table.writeheader()
+@dataclass(frozen=True)
+class Layout:
+    as_csv: bool
+    leading: tuple[str, ...]  # the CSV columns that come before a face's
 
-        def write(record: Record) -> None:
-            if as_csv:
-                own = record | {
-                    "image": record.get("file"),
-                    "error": record.get("error", {}).get("detail"),
-                }
-                own = {name: _as_text(own.get(name)) for name in leading}
-                table.writerows([own | _cells(face) for face in record.get("faces", [])] or [own])
-            else:
-                file.write(json.dumps(record, separators=(",", ":")) + "\n")
-            file.flush()
+    @classmethod
+    def choose(cls, file_format: str | None, out: Path | None, *leading: str) -> "Layout":
+        return cls((file_format or (out and out.suffix[1:].lower())) == "csv", leading)
 
-        yield write
+    def _csv(self, rows: list[Record]) -> str:
+        text, columns = io.StringIO(), [*self.leading, *_COLUMNS]
+        csv.DictWriter(text, columns, extrasaction="ignore", lineterminator="\n").writerows(rows)
+        return text.getvalue()
+
+    def lines(self, record: Record) -> str:
+        """In CSV, a record without faces still gets a row."""
+        if not self.as_csv:
+            return to_json(record).decode() + "\n"
+        own = record | {"image": record.get("file"), "error": record.get("error", {}).get("detail")}
+        own = {name: _as_text(own.get(name)) for name in self.leading}
+        return self._csv([own | _cells(face) for face in record.get("faces", [])] or [own])
+
+    @contextmanager
+    def open(self, out: Path | None) -> Iterator[IO[str]]:
+        with click.open_file(out or "-", "w", encoding="utf-8") as file:
+            if self.as_csv:
+                file.write(self._csv([{name: name for name in (*self.leading, *_COLUMNS)}]))
+            yield file

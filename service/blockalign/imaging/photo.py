@@ -138,7 +138,9 @@ class Photo:
         if not data:
             raise InvalidImageError("The image is empty. Send the bytes of a photo.")
         with _decoding():
-            return Image.open(io.BytesIO(data), formats=_FORMATS)
+            image = Image.open(io.BytesIO(data), formats=_FORMATS)
+        image.decodermaxblock = 2**22  # Each block hands the GIL back and forth.
+        return image
 
     def gray(self, reduction: float = 1) -> View:
         """Gray pixels. A JPEG comes at 1/2, 1/4 or 1/8 size if `reduction` allows as much."""

@@ -140,8 +140,8 @@ class Crop(Generic[Picture]):
 def _numbers(value: Any) -> Any:
     """Text, arrays and our own results, as a flat list."""
     match value:
-        case str(text) | [str(text)]:
-            return text.split(",")
+        case str():
+            return value.split(",")
         case Box():
             return [value.x, value.y, value.width, value.height]
         case Face():

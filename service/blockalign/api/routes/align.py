@@ -4,10 +4,10 @@ import asyncio
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-from fastapi import APIRouter, Query, Request, Response
-from pydantic import BaseModel, ConfigDict, Field
+from fastapi import APIRouter, Request, Response
+from pydantic import BaseModel, Field
 
 from blockalign.alignment.aligner import Aligner
 from blockalign.alignment.pipeline import Stopwatch
@@ -15,7 +15,8 @@ from blockalign.api import bodies, metrics
 from blockalign.api.service import Result, Service, service
 from blockalign.errors import InvalidRequestError, NoFaceError, OverloadedError
 from blockalign.imaging.photo import Photo, encode
-from blockalign.schemas import Alignment, AlignOptions, Batch, BatchItem, CropOptions
+from blockalign.schemas import Alignment, AlignOptions, Batch, BatchItem, CropOptions, parse
+from blockalign.schemas.base import AnyModel
 
 router = APIRouter(prefix="/align", tags=["align"])
 
@@ -27,20 +28,36 @@ _IMAGES = bodies.described(bodies.form_of("image", image={"type": "array", "item
 
 
 class AlignQuery(AlignOptions):
-    model_config = ConfigDict(defer_build=False)  # FastAPI warns otherwise.
-
     model: str | None = None
     """By default the active one."""
 
 
 class OverlayQuery(AlignQuery):
     format: Literal["jpeg", "png"] = "jpeg"
+    """Of the picture."""
 
 
 class CropQuery(CropOptions, AlignQuery):
     face: int = Field(0, ge=0)
     """Which face, counted from the largest."""
     format: Literal["jpeg", "png"] = "png"
+    """Of the picture."""
+
+
+def _query(schema: type[AnyModel], request: Request) -> AnyModel:
+    """FastAPI's own reading of a query model takes as long as fitting a face."""
+    given = request.query_params
+    return parse(schema, {**given, "start": given.getlist("start") or None})
+
+
+def _described(schema: type[BaseModel]) -> dict[str, Any]:
+    fields = schema.model_json_schema()["properties"].items()
+    return {
+        "parameters": [
+            {"name": name, "in": "query", "schema": field, "description": field["description"]}
+            for name, field in fields
+        ]
+    }
 
 
 def _json(model: BaseModel, headers: dict[str, str] | None = None) -> Response:
@@ -82,9 +99,10 @@ async def _answer(
         )
 
 
-@router.post("", response_model=Alignment, openapi_extra=_ONE_IMAGE)
-async def align(request: Request, query: Annotated[AlignQuery, Query()]) -> Response:
+@router.post("", response_model=Alignment, openapi_extra=_described(AlignQuery) | _ONE_IMAGE)
+async def align(request: Request) -> Response:
     """17 landmarks for each face. Send the photo as the raw body, or as the file `image`."""
+    query = _query(AlignQuery, request)
 
     def finish(_: Photo, alignment: Alignment, watch: Stopwatch) -> Response:
         timing = ", ".join(f"{step};dur={took * 1e3:.2f}" for step, took in watch.steps.items())
@@ -93,9 +111,15 @@ async def align(request: Request, query: Annotated[AlignQuery, Query()]) -> Resp
     return await _answer(request, query, finish)
 
 
-@router.post("/overlay", response_class=Response, responses=_PICTURE, openapi_extra=_ONE_IMAGE)
-async def overlay(request: Request, query: Annotated[OverlayQuery, Query()]) -> Response:
+@router.post(
+    "/overlay",
+    response_class=Response,
+    responses=_PICTURE,
+    openapi_extra=_described(OverlayQuery) | _ONE_IMAGE,
+)
+async def overlay(request: Request) -> Response:
     """The upright photo with its landmarks drawn."""
+    query = _query(OverlayQuery, request)
 
     def finish(photo: Photo, alignment: Alignment, _: Stopwatch) -> Response:
         picture = encode(Aligner.overlay(photo, alignment.faces), query.format)
@@ -104,13 +128,19 @@ async def overlay(request: Request, query: Annotated[OverlayQuery, Query()]) -> 
     return await _answer(request, query, finish)
 
 
-@router.post("/crop", response_class=Response, responses=_PICTURE, openapi_extra=_ONE_IMAGE)
-async def crop(request: Request, query: Annotated[CropQuery, Query()]) -> Response:
+@router.post(
+    "/crop",
+    response_class=Response,
+    responses=_PICTURE,
+    openapi_extra=_described(CropQuery) | _ONE_IMAGE,
+)
+async def crop(request: Request) -> Response:
     """One face in ArcFace's framing.
 
     `X-Transform` holds the 2 × 3 matrix from the photo to the crop, row by row, and `X-Faces`
     the number of faces found.
     """
+    query = _query(CropQuery, request)
 
     def finish(photo: Photo, alignment: Alignment, _: Stopwatch) -> Response:
         faces = alignment.faces
@@ -124,9 +154,10 @@ async def crop(request: Request, query: Annotated[CropQuery, Query()]) -> Respon
     return await _answer(request, query, finish)
 
 
-@router.post("/batch", response_model=Batch, openapi_extra=_IMAGES)
-async def batch(request: Request, query: Annotated[AlignQuery, Query()]) -> Response:
+@router.post("/batch", response_model=Batch, openapi_extra=_described(AlignQuery) | _IMAGES)
+async def batch(request: Request) -> Response:
     """A result or an error for each multipart file, in order."""
+    query = _query(AlignQuery, request)
     shared = service(request)
     # Queueing a whole batch at once would make every other caller wait for its end.
     turns = asyncio.Semaphore(shared.threads)
