@@ -4,47 +4,60 @@ import asyncio
 import random
 import time
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 
 import cv2
+import httpx
+import psutil
 
 from benchmarks import inputs
-from benchmarks.bench import Bench, ms, tell
+from benchmarks.bench import Bench, ms, tell, timed
 from benchmarks.load import Connection, Running, request, serving
 from blockalign.imaging.photo import encode
 
+_SECONDS = 20
 
-async def _overload(server: Running, messages: list[bytes]) -> None:
-    statuses, health, memory, end = Counter(), [], [], time.monotonic() + 20
+
+async def _overload(port: int, messages: list[bytes]) -> Counter[int]:
+    statuses: Counter[int] = Counter()
+    end = time.monotonic() + _SECONDS
 
     async def caller() -> None:
-        connection = Connection(server.port)
+        connection = Connection(port)
         while time.monotonic() < end:
-            statuses[status := await connection.send(random.choice(messages))] += 1
+            status = await connection.send(random.choice(messages))
+            statuses[status] += 1
             await asyncio.sleep(status == 503)  # As Retry-After asks.
         connection.close()
 
-    async def watch() -> None:
-        connection = Connection(server.port)
-        while time.monotonic() < end:
-            began = time.perf_counter()
-            assert await connection.send(request(b"", "/health", "GET")) == 200
-            health.append(time.perf_counter() - began)
-            memory.append(server.megabytes())
-            await asyncio.sleep(0.05)
-        connection.close()
+    await asyncio.gather(*(caller() for _ in range(200)))
+    return statuses
 
-    await asyncio.gather(watch(), *(caller() for _ in range(200)))
-    tell(
-        "200 callers, 12 MP",
-        statuses=dict(statuses),
-        slowest_health=ms(max(health)),
-        peak=f"{max(memory):.0f} MB",
-    )
+
+def _watch(url: str, pid: int) -> tuple[float, int]:
+    """In a process of its own, or it would measure how busy the callers are."""
+    seconds, memory, end = [], [], time.monotonic() + _SECONDS + 2
+    with httpx.Client() as http:
+        while time.monotonic() < end:
+            seconds.append(timed(lambda: http.get(f"{url}/health").raise_for_status()))
+            memory.append(psutil.Process(pid).memory_info().rss)
+            time.sleep(0.05)
+    return max(seconds), max(memory)
 
 
 def overload(bench: Bench) -> None:
-    with serving(bench) as server:
-        asyncio.run(_overload(server, [request(path.read_bytes()) for path in inputs.phone(bench)]))
+    messages = [request(path.read_bytes()) for path in inputs.phone(bench)]
+    with serving(bench) as server, ProcessPoolExecutor(1) as pool:
+        watched = pool.submit(_watch, server.url, server.process.pid)
+        time.sleep(1)
+        statuses = dict(asyncio.run(_overload(server.port, messages)))
+        health, peak = watched.result()
+    tell(
+        "200 callers, 12 MP",
+        statuses=statuses,
+        slowest_health=ms(health),
+        peak=f"{peak / 1e6:.0f} MB",
+    )
 
 
 def _mixture(bench: Bench) -> list[bytes]:
@@ -69,7 +82,8 @@ async def _soak(server: Running, messages: list[bytes], count: int) -> Counter[i
     async def caller(seed: int) -> None:
         connection, rng = Connection(server.port), random.Random(seed)
         for _ in range(count // 8):
-            statuses[await connection.send(rng.choice(messages), rng.random() < 0.03)] += 1
+            status = await connection.send(rng.choice(messages), hang_up=rng.random() < 0.03)
+            statuses[status] += 1
         connection.close()
 
     await asyncio.gather(*map(caller, range(8)))

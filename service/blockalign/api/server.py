@@ -16,6 +16,7 @@ from blockalign.logs import configure_logging
 from blockalign.settings import Settings
 
 _GRACE_SECONDS = 30
+_DRAINED_A_SECOND = 32 * 2**20
 
 
 class ImpatientProtocol(HttpToolsProtocol):
@@ -34,6 +35,18 @@ class ImpatientProtocol(HttpToolsProtocol):
     def connection_lost(self, exc: Exception | None) -> None:
         self._timer.cancel()
         super().connection_lost(exc)
+
+    def on_body(self, body: bytes) -> None:
+        super().on_body(body)
+        if self.cycle.response_complete:
+            # A refused body is still read, or its sender would miss the refusal. At full speed,
+            # many of them would keep the event loop from everyone else.
+            self.flow.pause_reading()
+            self.loop.call_later(len(body) / _DRAINED_A_SECOND, self._resume)
+
+    def _resume(self) -> None:
+        if not self.transport.is_closing():
+            self.flow.resume_reading()
 
     def _check(self, before: object) -> None:
         idle = self.cycle is None or self.cycle.response_complete or self.flow.write_paused
