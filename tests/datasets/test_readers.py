@@ -60,6 +60,7 @@ def test_pts_origins(read, size, origin):
         lambda text: text.replace(" ", ", ").replace(":,", ":"),
         lambda text: text.upper().encode("utf-8-sig"),
         lambda text: text.encode("utf-16"),
+        lambda text: text.replace(".", "\N{FULLWIDTH FULL STOP}"),
     ],
 )
 def test_pts_as_people_save_it(read, change):

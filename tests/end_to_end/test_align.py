@@ -40,10 +40,26 @@ def test_http_gives_what_the_library_gives(server, aligner, body):
 def test_no_face_is_an_empty_list_and_the_size_used_is_stated(server):
     result = server.client.align(np.zeros((10, 4000), np.uint8))
     assert (result.faces, result.min_face_size) == ([], 60)
+    huge = encoded(np.zeros((6000, 8000), np.uint8))
+    assert server.client.align(huge, min_face_size=12).min_face_size == 24
+
+
+def test_an_rgb_array_travels_without_loss(server, aligner):
+    rgb, _ = placed()
+    assert_allclose(
+        server.client.align(rgb).faces[0].points, aligner.align(rgb)[0].points, atol=0.1
+    )
+
+
+@pytest.mark.parametrize("route", ["", "/crop", "/overlay"])
+@pytest.mark.parametrize("box", ["0,0,1e6,1e6", "39000,5,1,1", "-9e5,0,1e6,1", "30000,0,90,90"])
+def test_extreme_boxes_on_a_long_image(server, route, box):
+    long = encoded(np.zeros((90, 40_000), np.uint8))
+    assert server.http.post(f"/align{route}?box={box}", content=long).status_code == 200
 
 
 def test_options_travel(server, aligner):
-    rgb, _, _ = pair()
+    rgb = encoded(pair()[0])
     faces = aligner.align(rgb)
     for options in (
         {"max_faces": 1},
@@ -123,7 +139,7 @@ def test_the_sdks_errors_are_typed(server):
 
 
 def test_tracking_is_the_same_through_either_client(server, aligner):
-    frames = [placed(centre=(120 + 4 * step, 120))[0] for step in range(5)]
+    frames = [placed(centre=(120 + 4 * step, 120))[0][..., 1] for step in range(5)]
 
     async def asynchronously():
         async with AsyncClient(server.url) as client:

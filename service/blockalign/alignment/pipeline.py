@@ -1,5 +1,6 @@
 """From a photo to fitted faces: how finely to decode, where to start, and what to keep."""
 
+import math
 import time
 from collections import defaultdict
 from functools import cache
@@ -22,6 +23,8 @@ _DETECTED_SIZE, _LEAST_RADIUS, _AMPLE_RADIUS = 24, 20, 30
 _POSSIBLE, _ODDS = 0.2, 2
 # The detector's sizes are estimates, and must not cost a face that is just large enough.
 _SIZE_TOLERANCE = 0.85
+# How many of the smallest faces may tile a photo: 12 px in 12 MP. It bounds the detector's memory.
+_MOST_PLACES = 12e6 / 12**2
 
 
 class Start(NamedTuple):
@@ -55,7 +58,11 @@ def bundled_detector() -> Detector:
 
 
 def smallest_face(photo: Photo, options: AlignOptions) -> float:
-    return options.min_face_size or max(32, round(0.015 * max(photo.width, photo.height), 2))
+    if not options.min_face_size:
+        return max(32, round(0.015 * max(photo.width, photo.height), 2))
+    return max(
+        options.min_face_size, round(math.sqrt(photo.width * photo.height / _MOST_PLACES), 2)
+    )
 
 
 def _detect(view: View, min_size: float) -> list[Start]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from onnxruntime import InferenceSession
+from onnxruntime import InferenceSession, RunOptions
 
 from blockalign.alignment.compiling import brief
 from blockalign.alignment.kernels import Gray, Singles
@@ -22,6 +22,9 @@ _LARGEST = 1.3
 _LENIENCE = 0.5
 MAX_PROPOSALS = 4096
 _MAX_HITS = 4 * MAX_PROPOSALS
+# ONNX Runtime would keep the memory of its largest input for ever.
+_LARGE, _RETURN_MEMORY = 2_000_000, RunOptions()
+_RETURN_MEMORY.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
 
 
 class Proposal(NamedTuple):
@@ -92,7 +95,8 @@ def propose(
         height, width = level.shape
         bottom, right = (margin + -(side + 2 * margin) % _PADDED_TO for side in (height, width))
         padded = cv2.copyMakeBorder(level, margin, bottom, margin, right, cv2.BORDER_REPLICATE)
-        cells = network.run(["outputs"], {"pixels": padded[None, None]})[0][0]
+        options = _RETURN_MEMORY if padded.size > _LARGE else None
+        cells = network.run(["outputs"], {"pixels": padded[None, None]}, options)[0][0]
         found.append(_hits(cells, logit - lenience, margin, scale))
         if max(height, width) * _LARGEST <= SMALLEST * LEVEL_RATIO:
             break

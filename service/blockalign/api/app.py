@@ -16,6 +16,8 @@ from blockalign.logs import configure_logging
 from blockalign.settings import Settings
 from blockalign.store.key import HOW_TO_GET_IT
 
+_log = logging.getLogger(__name__)
+
 
 def create_app() -> FastAPI:
     """Each serving process calls this, and finds its settings in the environment."""
@@ -24,10 +26,11 @@ def create_app() -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Service]]:
+        _log.info("Starting. The first start compiles the kernels, which takes some seconds.")
         service = await run_in_threadpool(Service, settings)
         await service.compute(service.warm_up)
         address = f"http://{settings.host}:{settings.port}"
-        logging.getLogger(__name__).info("Serving on %s. To train: %s", address, HOW_TO_GET_IT)
+        _log.info("Serving on %s. To train: %s", address, HOW_TO_GET_IT)
         yield {"service": service}
         service.close()
 

@@ -72,7 +72,9 @@ _bearer = HTTPBearer(auto_error=False, description=HOW_TO_GET_IT)
 async def _require_key(
     request: Request, given: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
 ) -> None:
-    if not (given and secrets.compare_digest(given.credentials.encode(), service(request).key)):
+    if not (
+        given and secrets.compare_digest(given.credentials.encode("latin-1"), service(request).key)
+    ):
         fault = "The key is wrong" if given else "This route needs `Authorization: Bearer KEY`"
         raise UnauthorizedError(f"{fault}. {HOW_TO_GET_IT}")
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -49,7 +50,7 @@ def slug(name: str) -> str:
 def number(text: str) -> float:
     """A coordinate with a decimal point or comma. A blank one is NaN."""
     try:
-        return float(text.replace(",", "."))
+        return float(unicodedata.normalize("NFKC", text).replace(",", "."))
     except ValueError:
         if text.strip().lower() in _BLANKS:
             return math.nan

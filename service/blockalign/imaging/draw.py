@@ -12,8 +12,9 @@ _BITS = 4
 
 def draw_points(rgb: Pixels, points: Points, colour: tuple[int, int, int]) -> None:
     """Dots in proportion to the face, outlined so that they show on any skin."""
-    dot = max(float(radius(points)) / 22, 1)
-    for point in points[points == points] * 2**_BITS:
+    side = max(rgb.shape)
+    dot = min(max(float(radius(points)) / 22, 1), side / 50 + 1)
+    for point in points[abs(points) < 2 * side] * 2**_BITS:
         centre = round(point.real), round(point.imag)
         for size, paint in ((dot * 1.4, _BLACK), (dot, colour)):
             cv2.circle(rgb, centre, round(size * 2**_BITS), paint, cv2.FILLED, cv2.LINE_AA, _BITS)

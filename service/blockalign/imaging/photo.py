@@ -21,7 +21,7 @@ Source = str | os.PathLike[str] | bytes | bytearray | NDArray[Any] | Image.Image
 
 # The largest phone sensors have 200 million.
 MAX_PIXELS = 210_000_000
-MAX_SIDE = 65_535
+MAX_SIDE = 65_500
 Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
 
 _FORMATS = ["JPEG", "PNG", "WEBP", "AVIF", "TIFF", "BMP", "GIF", "PPM"]
@@ -90,13 +90,11 @@ def _eight_bit(image: Image.Image, mode: str) -> Pixels:
         image = Image.fromarray(cv2.convertScaleAbs(values, alpha=255 / top))
     if image.has_transparency_data:
         # What a viewer shows; the pixels under the transparency are not part of the photo.
-        front = image.convert("RGBA")
+        front = image if image.mode == "RGBA" else image.convert("RGBA")
         image = Image.new(mode, image.size, "white")
         image.paste(front, mask=front)
     if image.mode == "LAB":
         image = image.convert("RGB")
-    if (image.mode, mode) == ("RGB", "L"):  # Rounded exactly as for an array.
-        return cv2.cvtColor(np.asarray(image), cv2.COLOR_RGB2GRAY)
     return np.asarray(image if image.mode == mode else image.convert(mode))
 
 

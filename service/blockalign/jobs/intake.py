@@ -60,9 +60,11 @@ class Intake:
     def _inspect(self, archive: Path, training: TrainingSettings) -> DatasetSummary:
         base = self._queue.store.aligner(training.base).model if training.base else None
         unpacked = self.folder / "inspected"
-        unpack(archive, unpacked, self._settings.max_dataset_bytes)
-        dataset = read_dataset([unpacked])
-        shutil.rmtree(unpacked)
+        try:
+            unpack(archive, unpacked, self._settings.max_dataset_bytes)
+            dataset = read_dataset([unpacked])
+        finally:
+            shutil.rmtree(unpacked, ignore_errors=True)
         dataset.require(training.fewest_faces(adapted=bool(base and base.correction)))
         return dataset.summary()
 
