@@ -9,7 +9,7 @@ run: .venv/heic
 test: .venv/test
 	$(BIN)/pytest
 
-lint: .venv/lint
+lint: .venv/test .venv/lint
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy

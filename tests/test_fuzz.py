@@ -77,7 +77,7 @@ def test_model_bytes(file):
 
 @given(
     st.sampled_from(sorted(np.load(io.BytesIO(MODEL)))),
-    st.sampled_from([0, -1, 1e-30, 1e6, 1e11, 1e30]),
+    st.sampled_from([0.0, -1.0, 1e-30, 1e6, 1e11, 1e30]),
     st.sampled_from(
         [np.copy, np.ravel, np.transpose, np.atleast_3d, lambda a: a[:0], lambda a: a[1:]]
     ),

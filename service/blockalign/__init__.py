@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from blockalign.client.blocking import Client
     from blockalign.errors import BlockalignError
     from blockalign.schemas import Alignment, Face
+    from blockalign.store.building import train
     from blockalign.tracking.tracker import AsyncTracker, Tracker
 
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "Client",
     "Face",
     "Tracker",
+    "train",
 ]
 
 # Imported on first use, so that the SDK and `--help` do not pay for the engine.
@@ -32,6 +34,7 @@ _HOMES = {
     "Client": "client.blocking",
     "Face": "schemas",
     "Tracker": "tracking.tracker",
+    "train": "store.building",
 }
 
 

@@ -81,6 +81,17 @@ def test_another_servers_page_is_an_error_of_ours(call):
         call([httpx.Response(502, text="<h1>Bad gateway</h1>")], "health")
 
 
+def test_a_page_that_is_not_json_is_an_error_of_ours(call):
+    with pytest.raises(BlockalignError, match="not blockalign's"):
+        call([httpx.Response(200, text="<h1>Welcome</h1>")], "models")
+
+
+def test_waiting_outlasts_a_restart(call):
+    with pytest.raises(UnreachableError):
+        call([httpx.ConnectError("refused")], "wait", "job")
+    assert sum(call.pauses) > 30
+
+
 def test_the_sdk_loads_nothing_heavy():
     code = "from blockalign import AsyncClient, Client, Tracker; import sys; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()

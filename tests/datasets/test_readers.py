@@ -122,8 +122,19 @@ def test_pts_find_their_images(read):
 
 def test_a_namesake_in_another_folder_is_not_taken(read):
     files = {"ann/1.jpg": PHOTO, "bob/2.jpg": PHOTO, "bob/1.pts": pts_text(FACE)}
-    dataset = read(files | {"labels.csv": csv_text([("bob/1.jpg", FACE)])})
-    assert (dataset.faces, len(dataset.skipped)) == ([], 2)
+    files["labels.csv"] = csv_text([("bob/1.jpg", FACE), ("cy/1.jpg", FACE)])
+    dataset = read(files | {"bob/labels.csv": csv_text([("1.jpg", FACE)])})
+    assert (dataset.faces, len(dataset.skipped)) == ([], 4)
+
+
+@pytest.mark.parametrize("name", ["C:\\Users\\me\\a.jpg", "/home/me/a.jpg", "old/a.jpg", "a"])
+def test_paths_from_before_the_dataset_was_moved(read, name):
+    assert_faces(read({"a.jpg": PHOTO, "labels.csv": csv_text([(name, FACE)])}), FACE)
+
+
+def test_a_skipped_coco_face_names_its_image(read):
+    labels = coco_text([("a.jpg", FACE[MIRROR])])
+    assert "a.jpg" in read({"a.jpg": PHOTO, "labels.json": labels}).skipped[0].reason
 
 
 def test_a_label_cannot_name_a_file_outside_the_dataset(tmp_path):

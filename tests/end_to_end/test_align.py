@@ -138,6 +138,14 @@ def test_the_sdks_errors_are_typed(server):
         lost.health()
 
 
+def test_a_local_service_is_never_reached_through_a_proxy(server, monkeypatch):
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{free_port()}")
+    with Client(server.url, retries=0) as client:
+        assert client.health().status == "ok"
+
+
 def test_tracking_is_the_same_through_either_client(server, aligner):
     frames = [placed(centre=(120 + 4 * step, 120))[0][..., 1] for step in range(5)]
 

@@ -137,6 +137,8 @@ def test_idempotency_the_queues_limit_and_a_key_for_align(tmp_path, archive):
             client.train(archive, idempotency_key="k", seed=1)
         with pytest.raises(ConflictError, match="already making"):
             client.train(archive, name=repeats[0].model)
+        with pytest.raises(ConflictError, match="already making"):
+            client.import_model(repeats[0].model, client.model_file("muct"))
 
         second = client.train(archive)
         refused = server.keyed("POST", "/train", files={"dataset": archive.read_bytes()})

@@ -60,7 +60,7 @@ def test_a_reused_name_serves_the_new_model(store):
     assert store.aligner("one").model.manifest.data != "MUCT"
 
 
-@pytest.mark.parametrize("name", ["../x", "a/b", ".hidden", "Upper", "a\n", "x" * 65, ""])
+@pytest.mark.parametrize("name", ["../x", "a/b", ".hidden", "Upper", "a\n", "x" * 65, "", "a.npz"])
 def test_names_cannot_be_paths(store, name):
     with pytest.raises(InvalidRequestError):
         store.import_model(name, store.model_file("muct"))
@@ -93,4 +93,4 @@ def test_the_key_is_made_once_and_kept_private(tmp_path):
     settings = Settings(data_dir=tmp_path / "data")
     assert api_key(settings) == api_key(settings) != api_key(Settings(data_dir=tmp_path / "other"))
     assert stat.S_IMODE((tmp_path / "data/api-key").stat().st_mode) == 0o600
-    assert api_key(Settings(data_dir=tmp_path / "data", api_key="mine")) == "mine"
+    assert api_key(Settings(data_dir=tmp_path / "data", api_key="mine\n")) == "mine"

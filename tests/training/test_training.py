@@ -135,6 +135,11 @@ def test_people_images_and_copies_stay_on_one_side(tmp_path):
             assert len(set(together)) == 1
 
 
+def test_a_stray_face_is_not_the_whole_validation():
+    groups = np.repeat([0, 1, 2, 3], [100, 100, 100, 1])
+    assert hold_out(groups, 0.1, np.random.default_rng(0)).sum() == 101
+
+
 def test_scores_count_misses_and_leave_hidden_points_out():
     labels = np.tile(FRONTAL / abs(FRONTAL[1] - FRONTAL[0]), (3, 1))
     found = labels + np.array([[0.04], [0.08], [np.nan]])

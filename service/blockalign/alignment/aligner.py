@@ -47,7 +47,9 @@ class Aligner:
         self.model, self.name = model, name
 
     @classmethod
-    def load(cls, model: str | os.PathLike[str] = "default") -> "Aligner":
+    def load(
+        cls, model: str | os.PathLike[str] = "default", data_dir: Path | None = None
+    ) -> "Aligner":
         """A bundled model, one in the data folder, or the path of an .npz file."""
         if model in BUNDLED_MODELS:
             return cls(read_model(BUNDLED / model / MODEL_FILE), str(model))
@@ -55,7 +57,8 @@ class Aligner:
             return cls(read_model(Path(model)), Path(model).stem)
         from blockalign.settings import Settings  # Slow to import, and only needed here.
 
-        return cls(read_model(model_folder(model, Settings().data_dir) / MODEL_FILE), model)
+        folder = model_folder(model, data_dir or Settings().data_dir)
+        return cls(read_model(folder / MODEL_FILE), model)
 
     def align(self, image: Source | Photo, **options: Unpack[Options]) -> list[Face]:
         """The image's faces, largest first. `AlignOptions` explains the options."""

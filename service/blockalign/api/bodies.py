@@ -51,7 +51,9 @@ async def chunks(request: Request, limit: int, timeout: float) -> AsyncIterator[
             return
         size += len(chunk)
         yield chunk
-    raise TooLargeError(f"The body is over the limit of {limit:,} bytes. Send a smaller file.")
+    raise TooLargeError(
+        f"The body is over the limit of {limit:,} bytes. Send smaller or fewer files."
+    )
 
 
 async def counted(
@@ -137,6 +139,8 @@ async def read_form(
             parser.write(chunk)
         parser.finalize()
     except FormParserError as error:
+        if isinstance(error.__context__, OSError):  # The disk is at fault, not the form.
+            raise error.__context__ from None
         raise InvalidRequestError(
             f"The body is not a valid multipart form ({str(error)[:100]}). "
             "With curl, send each file as -F NAME=@FILE."

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from functools import partial, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
 
 import click
 
@@ -48,19 +47,19 @@ def aligner(model: str | None, data_dir: Path | None) -> "Aligner":
     from blockalign.alignment.aligner import Aligner
 
     cv2.setNumThreads(1)  # Parallelism comes from photos.
-    is_file = model and model.lower().endswith(".npz")
-    return Aligner.load(model) if model and is_file else store(data_dir).aligner(model)
+    models = store(data_dir)
+    return Aligner.load(model or models.active(), models.data_dir)
 
 
 def client(url: str | None, data_dir: Path | None) -> "Client":
     from blockalign.client.blocking import Client
+    from blockalign.client.policy import is_loopback
     from blockalign.store.key import api_key
 
     local = settings(data_dir=data_dir)
     url = url or f"http://localhost:{local.port}"
     # The data folder's key is never sent to another machine.
-    here = urlsplit(url).hostname in ("localhost", "127.0.0.1", "::1")
-    made = Client(url, api_key(local) if here else None)
+    made = Client(url, api_key(local) if is_loopback(url) else None)
     return click.get_current_context().with_resource(made)
 
 

@@ -1,5 +1,6 @@
 """Training, evaluating, and the paper's experiment."""
 
+import shlex
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -38,7 +39,13 @@ def tell_result(name: str, result: "Manifest | Job") -> None:
         if score:
             click.echo(f"{model}, on {score.faces} held-out faces: {_scored(score)}")
     if not result.settings.activate:
-        click.echo(f"To serve it: blockalign models activate {name}")
+        given = click.get_current_context().params
+        flags = [
+            f"--{flag.replace('_', '-')}={given[flag]}"
+            for flag in ("url", "data_dir")
+            if given[flag]
+        ]
+        click.echo(f"To serve it: blockalign models activate {shlex.join([name, *flags])}")
 
 
 @click.command()
@@ -76,20 +83,16 @@ def train(
         return
 
     from blockalign.client.policy import ProgressBar
-    from blockalign.datasets.dataset import open_dataset
-    from blockalign.locations import REPORT_FILE, model_folder
-    from blockalign.schemas import TrainingSettings, parse
-    from blockalign.store.building import build_model
+    from blockalign.store import building
 
-    training, store = parse(TrainingSettings, flags), common.store(data_dir)
-    name = store.free_name(training.name)
-    with open_dataset(datasets) as dataset, ProgressBar() as bar:
-        info = store.import_model(name, *build_model(store, dataset, name, training, bar.show))
-    if training.activate:
-        store.activate(name)
-    _tell_skipped(dataset.summary())
-    click.echo(f"Report: {model_folder(name, store.data_dir) / REPORT_FILE}")
-    tell_result(name, info.manifest)
+    folder = common.settings(data_dir=data_dir).data_dir
+    with ProgressBar() as bar:
+        info, dataset, report = building.train(
+            *datasets, data_dir=folder, progress=bar.show, **flags
+        )
+    _tell_skipped(dataset)
+    click.echo(f"Report: {report}")
+    tell_result(info.name, info.manifest)
 
 
 @click.command()

@@ -57,7 +57,7 @@ class AsyncClient:
     async def aclose(self) -> None:
         await self._http.aclose()
 
-    async def _send(self, call: Call[Result]) -> Result:
+    async def _send(self, call: Call[Result], retries: int = 0) -> Result:
         reply: policy.Reply
         with call.file or nullcontext():
             for attempt in count():
@@ -66,7 +66,7 @@ class AsyncClient:
                 except httpx.RequestError as error:
                     reply = error
                 pause = policy.pause_before_retry(call, reply, attempt)
-                if pause is None or attempt >= self._retries:
+                if pause is None or attempt >= (retries or self._retries):
                     break
                 await asyncio.sleep(pause)
         return policy.result(call, reply)
@@ -75,9 +75,9 @@ class AsyncClient:
         self, job: Job | str, timeout: float | None = None, progress: bool = True
     ) -> Job:
         """The job once it has succeeded. Raises `TrainingError` if it fails or is canceled."""
-        job_id = job.id if isinstance(job, Job) else job
+        poll = calls.job(job.id if isinstance(job, Job) else job)
         with policy.waiting(timeout, progress) as succeeded:
-            while not succeeded(latest := await self.job(job_id)):
+            while not succeeded(latest := await self._send(poll, policy.POLL_RETRIES)):
                 await asyncio.sleep(policy.POLL_SECONDS)
         return latest
 

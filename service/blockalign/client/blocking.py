@@ -50,7 +50,7 @@ class Client:
     def close(self) -> None:
         self._http.close()
 
-    def _send(self, call: Call[Result]) -> Result:
+    def _send(self, call: Call[Result], retries: int = 0) -> Result:
         reply: policy.Reply
         with call.file or nullcontext():
             for attempt in count():
@@ -59,16 +59,16 @@ class Client:
                 except httpx.RequestError as error:
                     reply = error
                 pause = policy.pause_before_retry(call, reply, attempt)
-                if pause is None or attempt >= self._retries:
+                if pause is None or attempt >= (retries or self._retries):
                     break
                 time.sleep(pause)
         return policy.result(call, reply)
 
     def wait(self, job: Job | str, timeout: float | None = None, progress: bool = True) -> Job:
         """The job once it has succeeded. Raises `TrainingError` if it fails or is canceled."""
-        job_id = job.id if isinstance(job, Job) else job
+        poll = calls.job(job.id if isinstance(job, Job) else job)
         with policy.waiting(timeout, progress) as succeeded:
-            while not succeeded(latest := self.job(job_id)):
+            while not succeeded(latest := self._send(poll, policy.POLL_RETRIES)):
                 time.sleep(policy.POLL_SECONDS)
         return latest
 

@@ -85,7 +85,7 @@ def align(image: Image, *, model: str | None = None, **options: Unpack[Options])
 def align_batch(
     images: Iterable[Image], *, model: str | None = None, **options: Unpack[Options]
 ) -> Call[list[BatchItem]]:
-    """A result or an error for each of up to 256 images, in order."""
+    """A result or an error for each image, in order: up to 256 and, by default, 160 MiB."""
     names, files, unreadable = [], [], {}
     for index, image in enumerate(images):
         names.append(str(image if isinstance(image, str | os.PathLike) else index))

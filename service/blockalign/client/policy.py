@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from typing import Any
 
 import httpx
-from pydantic import ValidationError
 from tqdm import tqdm
 
 from blockalign.client.calls import Call, Result
@@ -17,13 +16,22 @@ from blockalign.schemas import Job, Problem, Progress
 
 Reply = httpx.Response | httpx.RequestError
 POLL_SECONDS = 0.5
+# About a minute's worth: a job outlasts a restart of the service, and so should waiting for it.
+POLL_RETRIES = 10
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.2, 10
+
+
+def is_loopback(url: str) -> bool:
+    return httpx.URL(url).host in ("localhost", "127.0.0.1", "::1")
 
 
 def connection(url: str | None, api_key: str | None, timeout: float) -> dict[str, Any]:
     key = api_key or os.environ.get("BLOCKALIGN_API_KEY")
+    url = url or os.environ.get("BLOCKALIGN_URL") or "http://localhost:8000"
     return {
-        "base_url": url or os.environ.get("BLOCKALIGN_URL") or "http://localhost:8000",
+        "base_url": url,
+        # httpx would hand even these to HTTP_PROXY, photos and key included.
+        "mounts": {f"all://{httpx.URL(url).netloc.decode()}": None} if is_loopback(url) else None,
         "headers": {"Authorization": f"Bearer {key.strip()}".encode()} if key else {},
         "timeout": timeout,
     }
@@ -55,7 +63,7 @@ def result(call: Call[Result], reply: Reply) -> Result:
         if reply.is_success:
             return call.read(reply)
         raise Problem.model_validate_json(reply.content).error()
-    except ValidationError:
+    except ValueError:
         raise BlockalignError(
             f"A {reply.status_code} came that is not blockalign's: {reply.text[:200]!r}"
         ) from None

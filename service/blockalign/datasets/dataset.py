@@ -15,7 +15,7 @@ from blockalign.datasets import coco, imglab, pts, table
 from blockalign.datasets.archive import unpack
 from blockalign.datasets.checks import landmarks_on
 from blockalign.datasets.files import Images
-from blockalign.datasets.labels import Found, UnusableError
+from blockalign.datasets.labels import Found, Label, UnusableError
 from blockalign.errors import BlockalignError, InvalidDatasetError, TooLargeError
 from blockalign.geometry.similarity import Points, radius
 from blockalign.imaging.photo import Photo
@@ -24,7 +24,7 @@ from blockalign.parallel import in_parallel
 from blockalign.schemas import DatasetSummary, Skipped
 
 MAX_FACES, MAX_FACES_PER_IMAGE = 200_000, 2_000
-MAX_ANNOTATION_BYTES = 512 * 2**20
+MAX_ANNOTATION_BYTES = 128 * 2**20
 _LISTED = 1000
 _READERS: dict[str, Callable[[bytes], Iterator[Found]]] = {
     ".pts": pts.read,
@@ -121,7 +121,9 @@ def _read(path: Path, dataset: Dataset, by_image: dict[Path, list[LabelledFace]]
                 face = LabelledFace(image, points, label.person, name, label.line)
                 _check_new(face, by_image[image])
             except (UnusableError, BlockalignError) as error:
-                dataset.skip(name, label.line, error)
+                # JSON has no lines to point to.
+                on = isinstance(label, Label) and not label.line and label.image
+                dataset.skip(name, label.line, f"on {on}, {error}" if on else error)
             else:
                 by_image[image].append(face)
                 dataset.faces.append(face)
@@ -137,7 +139,7 @@ def read_dataset(paths: Iterable[Path]) -> Dataset:
 
 
 def drop_damaged(dataset: Dataset, progress: Callable[[float], object]) -> None:
-    """Reading looks only at headers. This decodes each photo, and skips the faces of bad ones."""
+    """Reading decodes only headers. This decodes each photo, and skips the faces of bad ones."""
 
     def fault(image: Path) -> BlockalignError | None:
         try:
@@ -163,6 +165,8 @@ def open_dataset(paths: Sequence[Path]) -> Iterator[Dataset]:
     with TemporaryDirectory(prefix="blockalign-") as scratch:
         readable = list(paths)
         for index, path in enumerate(paths):
+            if not path.exists():
+                raise InvalidDatasetError(f"There is no folder or file {path}.")
             if path.is_file() and path.suffix.lower() not in DATASET_SUFFIXES:
                 readable[index] = Path(scratch, str(index))
                 unpack(path, readable[index], shutil.disk_usage(scratch).free)

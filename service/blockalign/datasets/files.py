@@ -4,7 +4,7 @@ import os
 import re
 import unicodedata
 from collections import defaultdict
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from blockalign.datasets.labels import UnusableError
 from blockalign.inputs import IMAGE_SUFFIXES
@@ -50,12 +50,15 @@ class Images:
         whole, own = _parts(annotation.parent / name.replace("\\", "/")), _parts(name)
         if whole in self._index:
             return self._index[whole]
-        # If the image's folder is here without it, a namesake elsewhere is another photo.
-        if beside and whole[:-1] in self._folders:
-            return []
+        # Where the place that it should be in is known, a namesake elsewhere is another photo.
+        home, namesakes = _parts(annotation.parent), self._index.get(own[-1:], [])
+        if len(own) == 1 and home in self._folders:
+            return [] if beside else [f for f in namesakes if _parts(f)[: len(home)] == home]
         if whole[-2:] in self._index or (len(own) > 1 and own[-2:-1] in self._folders):
             return self._index.get(whole[-2:], [])
-        return self._index.get(own[-1:], [])
+        if len(own) > 1 and not PureWindowsPath(name).anchor:
+            return self._index.get((*home, own[-1]), [])
+        return namesakes
 
     @staticmethod
     def _closest(found: list[Path], meant: Path) -> Path:

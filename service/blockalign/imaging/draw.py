@@ -1,13 +1,16 @@
 """Landmarks drawn on a picture."""
 
 import cv2
+import numpy as np
 
-from blockalign.geometry.similarity import Points, radius
+from blockalign.geometry.similarity import Points, radius, to_xy
 from blockalign.imaging.photo import Pixels
 
 GREEN, AMBER, WHITE, _BLACK = (40, 255, 110), (255, 176, 0), (255, 255, 255), (0, 0, 0)
 # OpenCV draws at fractional places when given fixed-point numbers.
 _BITS = 4
+# OpenCV's own small circles come out as diamonds.
+_CIRCLE = np.exp(2j * np.pi * np.arange(12) / 12)
 
 
 def draw_points(rgb: Pixels, points: Points, colour: tuple[int, int, int]) -> None:
@@ -15,9 +18,9 @@ def draw_points(rgb: Pixels, points: Points, colour: tuple[int, int, int]) -> No
     side = max(rgb.shape)
     dot = min(max(float(radius(points)) / 22, 1), side / 50 + 1)
     for point in points[abs(points) < 2 * side] * 2**_BITS:
-        centre = round(point.real), round(point.imag)
         for size, paint in ((dot * 1.4, _BLACK), (dot, colour)):
-            cv2.circle(rgb, centre, round(size * 2**_BITS), paint, cv2.FILLED, cv2.LINE_AA, _BITS)
+            outline = to_xy(point + size * 2**_BITS * _CIRCLE).round().astype(np.int32)
+            cv2.fillConvexPoly(rgb, outline, paint, cv2.LINE_AA, _BITS)
 
 
 def draw_face(rgb: Pixels, points: Points, confidence: float, label: str = "") -> None:

@@ -22,6 +22,7 @@ Source = str | os.PathLike[str] | bytes | bytearray | NDArray[Any] | Image.Image
 # The largest phone sensors have 200 million.
 MAX_PIXELS = 210_000_000
 MAX_SIDE = 65_500
+# Pillow's own limit is lower, and can only be set for the whole process.
 Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
 
 _FORMATS = ["JPEG", "PNG", "WEBP", "AVIF", "TIFF", "BMP", "GIF", "PPM"]

@@ -15,15 +15,18 @@ class Video:
 
     def __init__(self, path: Path) -> None:
         self._capture = cv2.VideoCapture(str(path.resolve()), cv2.CAP_FFMPEG)
-        if not self._capture.isOpened():
+        self._first = self._capture.read()[1]
+        if self._first is None:
             raise InvalidImageError(f"{path} is not a video that FFmpeg can read.")
         self.rate = self._capture.get(cv2.CAP_PROP_FPS) or 25
         self.length = max(int(self._capture.get(cv2.CAP_PROP_FRAME_COUNT)), 0)
 
     def __iter__(self) -> Iterator[tuple[float, Pixels]]:
-        while (frame := self._capture.read()[1]) is not None:
+        frame = self._first
+        while frame is not None:
             time = self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
             yield time, cv2.cvtColor(frame, cv2.COLOR_BGR2RGB)
+            frame = self._capture.read()[1]
         self._capture.release()
 
 

@@ -46,8 +46,7 @@ class Intake:
             raise OverloadedError("The job queue is full. Retry when a job ends, or cancel one.")
 
     def _free_name(self, name: str | None) -> str:
-        if name in {spec.model for spec in self._queue.unfinished()}:
-            raise ConflictError(f"A job is already making a model {name!r}. Choose another name.")
+        self._queue.check_unclaimed(name)
         return self._queue.store.free_name(name)
 
     def _repeated(self, training: TrainingSettings, digest: str) -> Job | None:

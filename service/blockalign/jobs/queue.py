@@ -114,6 +114,15 @@ class JobQueue:
     def unfinished(self) -> list[Spec]:
         return list(map(spec_of, self.statuses(status=UNFINISHED)))
 
+    def check_unclaimed(self, name: str | None) -> None:
+        """Taking or deleting this model would fail a job at its very end."""
+        for spec in self.unfinished() if name else ():
+            if name in (spec.model, spec.settings.base):
+                raise ConflictError(
+                    f"Job {spec.id} is already making or adapting a model {name!r}. "
+                    "Choose another name, or wait for the job."
+                )
+
     def enqueue(self, spec: Spec) -> Job:
         options: EnqueueOptions = {
             "workflow_name": WORKFLOW,

@@ -12,8 +12,8 @@ HOW_TO_GET_IT = (
 
 def api_key(settings: Settings) -> str:
     """The key that is set, or else the data folder's, which is made on first use."""
-    if settings.api_key:
-        return settings.api_key.get_secret_value()
+    if key := settings.api_key and settings.api_key.get_secret_value().strip():
+        return str(key)
     file = settings.data_dir / "api-key"
     with locked(settings.data_dir):
         if not (file.exists() and file.read_text("utf-8").strip()):

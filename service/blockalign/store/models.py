@@ -13,9 +13,9 @@ from pydantic import BaseModel
 
 from blockalign.alignment.aligner import Aligner
 from blockalign.alignment.model_file import read_model
-from blockalign.errors import ConflictError, InvalidModelError, NotFoundError
+from blockalign.errors import ConflictError, InvalidModelError, InvalidRequestError, NotFoundError
 from blockalign.locations import BUNDLED_MODELS, MODEL_FILE, REPORT_FILE, model_folder
-from blockalign.schemas import ModelInfo, TrainingSettings, parse
+from blockalign.schemas import Manifest, ModelInfo, TrainingSettings, parse
 from blockalign.store.disk import locked, put_in_place, write_private
 
 _log = logging.getLogger(__name__)
@@ -31,6 +31,12 @@ class _Activations(BaseModel):
 def _loaded(file: Path, _stamp: tuple[int, int]) -> Aligner:
     """The stamp tells a model from a deleted one of the same name."""
     return Aligner(read_model(file), file.parent.name)
+
+
+@lru_cache(4096)
+def _manifest(file: Path, _stamp: tuple[int, int]) -> Manifest:
+    """Kept apart, so that listing many models does not evict those that are serving."""
+    return read_model(file).manifest
 
 
 class ModelStore:
@@ -54,24 +60,29 @@ class ModelStore:
     def active(self) -> str:
         return self._history()[-1]
 
-    def aligner(self, name: str | None = None) -> Aligner:
-        """The named model, or else the active one."""
-        if name is None:
-            # The active model may be replaced and deleted between reading its name and its file.
-            with suppress(NotFoundError):
-                return self.aligner(self.active())
-            name = self.active()
+    def _stamped(self, name: str) -> tuple[Path, tuple[int, int]]:
         file = model_folder(name, self.data_dir) / MODEL_FILE
         try:
             status = file.stat()
         except FileNotFoundError:
             raise NotFoundError(f"The model {name!r} has just been deleted.") from None
-        return _loaded(file, (status.st_ino, status.st_mtime_ns))
+        return file, (status.st_ino, status.st_mtime_ns)
+
+    def aligner(self, name: str | None = None) -> Aligner:
+        """The named model, or else the active one."""
+        if name is None:
+            # The active model may be replaced and deleted between reading its name and its file.
+            with suppress(NotFoundError, InvalidModelError):
+                return self.aligner(self.active())
+            name = self.active()
+        return _loaded(*self._stamped(name))
 
     def model(self, name: str) -> ModelInfo:
-        manifest, bundled = self.aligner(name).model.manifest, name in BUNDLED_MODELS
         return ModelInfo(
-            name=name, bundled=bundled, active=name == self.active(), manifest=manifest
+            name=name,
+            bundled=name in BUNDLED_MODELS,
+            active=name == self.active(),
+            manifest=_manifest(*self._stamped(name)),
         )
 
     def models(self) -> list[ModelInfo]:
@@ -97,6 +108,8 @@ class ModelStore:
         if name is None:
             return f"model-{datetime.now(UTC):%Y%m%d}-{secrets.token_hex(3)}"
         parse(TrainingSettings, {"name": name})
+        if name.endswith(".npz"):
+            raise InvalidRequestError("name: it would be taken for a file. Leave out the .npz.")
         if name in BUNDLED_MODELS or (self._folder / name).exists():
             raise ConflictError(
                 f"A model named {name!r} exists, and models never change. Choose another name."
@@ -110,7 +123,8 @@ class ModelStore:
             self.free_name(name)
             shutil.rmtree(draft, ignore_errors=True)
             try:
-                draft.mkdir(parents=True)
+                self._folder.mkdir(mode=0o700, exist_ok=True)  # Reports show faces.
+                draft.mkdir()
                 (draft / MODEL_FILE).write_bytes(file)
                 if report:
                     (draft / REPORT_FILE).write_text(report, "utf-8")

@@ -1,4 +1,4 @@
-"""A whole training run: split, train or adapt, validate, and write the report."""
+"""A whole training run: split, train or adapt, and validate."""
 
 from dataclasses import replace
 from datetime import UTC, datetime

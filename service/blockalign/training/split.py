@@ -72,4 +72,8 @@ def hold_out(groups: Indices, share: float, rng: np.random.Generator) -> NDArray
         if sizes[group] <= 2 * room and sizes[group] <= len(groups) / 2:
             chosen.append(group)
             room -= sizes[group]
-    return np.isin(groups, chosen or [sizes.argmin()])
+    if room > share * len(groups) / 2 and len(chosen) < len(sizes) - 1:
+        # What fitted is too little to judge by, so the smallest of the other groups joins it.
+        others = np.setdiff1d(order, chosen)
+        chosen.append(others[sizes[others].argmin()])
+    return np.isin(groups, chosen)
