@@ -1,5 +1,6 @@
 """The FastAPI application."""
 
+import gc
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -29,6 +30,7 @@ def create_app() -> FastAPI:
         _log.info("Starting. The first start compiles the kernels, which takes some seconds.")
         service = await run_in_threadpool(Service, settings)
         await service.compute(service.warm_up)
+        gc.freeze()  # Walking all that has been loaded would stall a request now and then.
         address = f"http://{settings.host}:{settings.port}"
         _log.info("Serving on %s. To train: %s", address, HOW_TO_GET_IT)
         yield {"service": service}

@@ -1,5 +1,7 @@
 """The command line. Each command imports what it needs when it runs, so that --help is quick."""
 
+import atexit
+import gc
 from typing import Any
 
 import click
@@ -22,6 +24,8 @@ class _Commands(click.Group):
 @click.version_option(package_name="blockalign")
 def main() -> None:
     """Face alignment by blockwise linear regression."""
+    # Collecting numba's many objects on the way out would be a tenth of a short run.
+    atexit.register(gc.freeze)
 
 
 for command in (
