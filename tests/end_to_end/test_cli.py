@@ -134,3 +134,10 @@ def test_help_loads_nothing_heavy():
     code = "import sys, blockalign.cli; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"numpy", "pydantic", "httpx"} & set(loaded)
+
+
+def test_onnx_runtime_starts_no_telemetry(tmp_path):
+    """If it did, it would keep a device id under the home folder."""
+    command = [sys.executable, "-m", "blockalign", "align", SAMPLE]
+    subprocess.run(command, env={"HOME": str(tmp_path)}, check=True, capture_output=True)
+    assert [path for path in tmp_path.rglob("*") if "microsoft" in str(path).lower()] == []
