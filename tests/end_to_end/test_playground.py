@@ -35,6 +35,8 @@ def page(server, tmp_path):
         page.on(
             "request", lambda r: r.url.startswith((server.url, "data:")) or faults.append(r.url)
         )
+        # Playwright starts catching file dialogs in the background, too late for a key press.
+        page.on("filechooser", lambda _: None)
         page.goto(server.url)
         yield page
         assert page.evaluate("document.documentElement.scrollWidth") <= 375
