@@ -76,6 +76,11 @@ class ProgressBar(tqdm):  # type: ignore[misc]
         form = "{desc:24} {percentage:3.0f}%|{bar}| {elapsed}{postfix}"
         super().__init__(total=1, bar_format=form, disable=None if shown else True)
 
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        if not failure:
+            self.n, self.desc = 1.0, "done"
+        self.close()
+
     def show(self, progress: Progress) -> None:
         self.n, self.desc = progress.fraction, progress.stage
         self.set_postfix_str(f"me17 {progress.error:.2%}" if progress.error else "")
