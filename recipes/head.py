@@ -10,18 +10,16 @@ from pathlib import Path
 import numpy as np
 
 from blockalign.datasets.dataset import read_dataset
-from blockalign.geometry.markup import MIRROR, NAMES
+from blockalign.geometry.markup import MIRROR, NAMES, with_mirrors
 from blockalign.geometry.shape_model import procrustes_mean
-from blockalign.geometry.similarity import fit_similarity
+from blockalign.geometry.similarity import in_own_frame
 
 
 def main(data: Path) -> None:
     shapes = np.array([face.points for face in read_dataset([data / "landmarks/train"]).faces])
-    shapes = shapes[~np.isnan(shapes).any(1)]
-    shapes = np.vstack([shapes, -shapes[:, MIRROR].conj()])
+    shapes = with_mirrors(shapes[~np.isnan(shapes).any(1)])
     mean = procrustes_mean(shapes)
-    centre, axis = fit_similarity(mean, shapes)
-    own = (shapes - centre[:, None]) / axis[:, None]
+    own = in_own_frame(mean, shapes)
     # A turn leaves heights alone, so they give the true scale.
     across = own.real / (own.imag @ mean.imag / (mean.imag @ mean.imag))[:, None]
     width = across @ mean.real / (mean.real @ mean.real)

@@ -110,6 +110,5 @@ def _consensus(attempts: list[_Attempt]) -> _Attempt:
     agree = apart <= 0.15 * math.hypot(*best[2:RIGID])
     weights = (confidences + 1e-6) * agree
     # Of many tries one may look good by chance, so it takes three for full credit.
-    return float(
-        confidences[agree].sum() / max(agree.sum(), min(len(attempts), 3))
-    ), weights @ parameters / weights.sum()
+    confidence = confidences[agree].sum() / max(agree.sum(), min(len(attempts), 3))
+    return float(confidence), weights @ parameters / weights.sum()

@@ -112,13 +112,18 @@ def _is_face(face: Found) -> bool:
 
 def find_faces(model: Model, photo: Photo, options: AlignOptions, watch: Stopwatch) -> list[Found]:
     """Largest first."""
+
+    def decode(reduction: float) -> View:
+        decoded = photo.gray(reduction)
+        watch.lap("decode")
+        return decoded
+
     view = None
     if options.box or options.start:
         starts = _given(model, photo, options)
     else:
         min_size = smallest_face(photo, options)
-        view = photo.gray(reduction=min_size / _DETECTED_SIZE)
-        watch.lap("decode")
+        view = decode(min_size / _DETECTED_SIZE)
         starts = _detect(view, min_size)
         watch.lap("detect")
 
@@ -127,14 +132,13 @@ def find_faces(model: Model, photo: Photo, options: AlignOptions, watch: Stopwat
     for start in starts:
         if len(faces) == options.max_faces:
             break
-        face, radius = view and _fit(model, view, start), abs(start.frame.axis)
+        radius = abs(start.frame.axis)
+        view = view or decode(radius / _AMPLE_RADIUS)
+        face = _fit(model, view, start)
         # Decoding again costs as much as all the rest, so it must be for a face, and a small one.
-        if not (view and face) or (
-            _is_face(face) and view.reduction > max(radius / _LEAST_RADIUS, 1)
-        ):
+        if _is_face(face) and view.reduction > max(radius / _LEAST_RADIUS, 1):
             watch.lap("fit")
-            view = photo.gray(reduction=radius / _AMPLE_RADIUS)
-            watch.lap("decode")
+            view = decode(radius / _AMPLE_RADIUS)
             face = _fit(model, view, start)
         if _is_face(face):
             faces.append(face)

@@ -11,15 +11,15 @@ from typing import IO, Any
 import click
 from pydantic_core import to_json
 
-from blockalign.geometry.markup import NAMES
+from blockalign.geometry.markup import COLUMNS
 
 Record = dict[str, Any]
 
 _BOX = ["x", "y", "width", "height"]
-_COLUMNS = [
+_FACE_COLUMNS = [
     *("confidence", "detection_score", "yaw", "pitch", "roll"),
     *(f"box_{name}" for name in _BOX),
-    *(f"{name}_{axis}" for name in NAMES for axis in "xy"),
+    *COLUMNS,
 ]
 
 
@@ -45,7 +45,7 @@ class Layout:
         return cls((file_format or (out and out.suffix[1:].lower())) == "csv", leading)
 
     def _csv(self, rows: list[Record]) -> str:
-        text, columns = io.StringIO(), [*self.leading, *_COLUMNS]
+        text, columns = io.StringIO(), [*self.leading, *_FACE_COLUMNS]
         csv.DictWriter(text, columns, extrasaction="ignore", lineterminator="\n").writerows(rows)
         return text.getvalue()
 
@@ -61,5 +61,5 @@ class Layout:
     def open(self, out: Path | None) -> Iterator[IO[str]]:
         with click.open_file(out or "-", "w", encoding="utf-8") as file:
             if self.as_csv:
-                file.write(self._csv([{name: name for name in (*self.leading, *_COLUMNS)}]))
+                file.write(self._csv([{name: name for name in (*self.leading, *_FACE_COLUMNS)}]))
             yield file

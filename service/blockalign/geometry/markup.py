@@ -24,6 +24,8 @@ NAMES = (
     "lower_lip",
 )
 RIGHT_PUPIL, LEFT_PUPIL = 0, 1
+# In the CSV that `blockalign align` writes and that training reads.
+COLUMNS = [f"{name}_{axis}" for name in NAMES for axis in "xy"]
 
 _OTHER_SIDE = {"left": "right", "right": "left"}
 # For each landmark, the one that takes its place in a mirror.
@@ -60,6 +62,11 @@ MARKUPS = {
     68: _IBUG,
     76: tuple({index: 1.0} for index in _MUCT),
 }
+
+
+def with_mirrors(shapes: Points) -> Points:
+    """(m, 17) shapes, followed by their mirror images."""
+    return np.vstack([shapes, -shapes[:, MIRROR].conj()])
 
 
 def to_landmarks(points: Points) -> Points:

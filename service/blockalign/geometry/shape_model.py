@@ -5,14 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from blockalign.geometry.markup import LEFT_PUPIL, RIGHT_PUPIL
-from blockalign.geometry.similarity import Floats, Points, fit_similarity, radius, to_points, to_xy
+from blockalign.geometry.similarity import (
+    Floats,
+    Points,
+    fit_similarity,
+    in_own_frame,
+    radius,
+    to_points,
+    to_xy,
+)
 
 RIGID = 4
-
-
-def _in_own_frame(mean: Points, shapes: Points) -> Points:
-    centre, axis = fit_similarity(mean, shapes)
-    return (shapes - centre[..., None]) / axis[..., None]
 
 
 def procrustes_mean(shapes: Points) -> Points:
@@ -20,7 +23,7 @@ def procrustes_mean(shapes: Points) -> Points:
     fullest = shapes[np.isnan(shapes).sum(1).argmin()]
     mean = np.where(np.isnan(fullest), np.nanmean(fullest), fullest)
     for _ in range(6):
-        mean = np.nanmean(_in_own_frame(mean, shapes), 0)
+        mean = np.nanmean(in_own_frame(mean, shapes), 0)
         eyes = mean[LEFT_PUPIL] - mean[RIGHT_PUPIL]
         mean = (mean - mean.mean()) / radius(mean) * abs(eyes) / eyes
     return mean
@@ -42,10 +45,10 @@ class ShapeModel:
         """Procrustes analysis and PCA of (m, n) shapes, with hidden points filled in by turns."""
         mean = procrustes_mean(shapes)
         hidden = np.isnan(shapes)
-        filled = np.where(hidden, mean, _in_own_frame(mean, shapes))
+        filled = np.where(hidden, mean, in_own_frame(mean, shapes))
         for _ in range(4 if hidden.any() else 1):
             mean = procrustes_mean(filled)
-            offsets = to_xy(_in_own_frame(mean, filled) - mean).reshape(len(shapes), -1)
+            offsets = to_xy(in_own_frame(mean, filled) - mean).reshape(len(shapes), -1)
             _, singular, directions = np.linalg.svd(offsets, full_matrices=False)
             # Beyond the rank, directions are arbitrary and may be rigid.
             count = min(modes, int((singular > 1e-6).sum()))
@@ -75,7 +78,7 @@ class ShapeModel:
     def parameters(self, shapes: Points) -> Floats:
         """(..., n) complete shapes as (..., 4 + k) parameters."""
         rigid = np.stack(fit_similarity(self.mean, shapes), -1)
-        q = ((_in_own_frame(self.mean, shapes) - self.mean) @ self.modes.conj().T).real
+        q = ((in_own_frame(self.mean, shapes) - self.mean) @ self.modes.conj().T).real
         return np.concatenate([rigid.view(np.float64), q], -1)
 
     def shapes(self, parameters: Floats) -> Points:

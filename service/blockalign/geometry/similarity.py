@@ -49,6 +49,12 @@ def fit_frame(reference: Points, shape: Points) -> Frame:
     return Frame(complex(centre), complex(axis))
 
 
+def in_own_frame(reference: Points, shapes: Points) -> Points:
+    """(..., n) shapes without the similarity that lays `reference` on each."""
+    centre, axis = fit_similarity(reference, shapes)
+    return (shapes - centre[..., None]) / axis[..., None]
+
+
 def radius(shapes: Points) -> Floats:
     """The RMS distance of each (..., n) shape's visible points from their centroid."""
     offsets = shapes - np.nanmean(shapes, axis=-1, keepdims=True)

@@ -122,7 +122,12 @@ def best_schedules(
 
 
 def _variant(
-    name: str, levels: list[Stage], setup: Setup, held: list[Trial], test: list[Trial]
+    name: str,
+    levels: list[Stage],
+    setup: Setup,
+    held: list[Trial],
+    test: list[Trial],
+    at_start: float,
 ) -> tuple[Variant, Floats, Cascade]:
     runs = []
     for iterations, step in best_schedules(setup.cascade, levels, held):
@@ -139,7 +144,7 @@ def _variant(
         **dict(run),
         name=name,
         images=len(test),
-        diverged=bool(run.mean_me17 > me17(setup.cascade, test).mean()),
+        diverged=bool(run.mean_me17 > at_start),
         clusters=[stage.regressor.clusters.max() + 1 for stage in levels],
         damped=damped,
     )
@@ -169,9 +174,10 @@ def reproduce(train_dir: Path, test_dir: Path, out: Path, seed: int, listener: L
         )
 
         solved = [("mean-shape", []), *solve_variants(levels, patches, reading.ridge)]
+        at_start = me17(setup.cascade, test).mean()
         variants, curves, progress = [], {}, tally.step("fitting each variant", 6)
         for variant, errors, cascade in in_parallel(
-            lambda v: _variant(*v, setup, held, test), solved
+            lambda v: _variant(*v, setup, held, test, at_start), solved
         ):
             variants.append(variant)
             if variant.name in _DRAWN:

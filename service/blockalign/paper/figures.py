@@ -11,11 +11,9 @@ from blockalign.training.charts import panels
 
 def products_and_covariance(moments: Moments) -> Figure:
     figure = Figure((9.6, 4.6), layout="constrained")
-    matrices = {
-        "Cross-products (Eq. 3)": moments.uncentred().covariance,
-        "Covariance": moments.covariance,
-    }
-    limit = np.quantile(abs(moments.uncentred().covariance), 0.99)
+    products = moments.uncentred().covariance
+    matrices = {"Cross-products (Eq. 3)": products, "Covariance": moments.covariance}
+    limit = np.quantile(abs(products), 0.99)
     for axes, (title, matrix) in zip(figure.subplots(1, 2), matrices.items(), strict=True):
         shown = axes.imshow(matrix, cmap="RdBu_r", vmin=-limit, vmax=limit)
         axes.set(title=title, xticks=[], yticks=[])

@@ -12,9 +12,9 @@ from scipy.spatial import KDTree
 from blockalign.alignment.kernels import Indices
 from blockalign.datasets.dataset import LabelledFace
 from blockalign.errors import TrainingError
-from blockalign.geometry.markup import MIRROR
+from blockalign.geometry.markup import with_mirrors
 from blockalign.geometry.pose import FRONTAL
-from blockalign.geometry.similarity import fit_similarity
+from blockalign.geometry.similarity import in_own_frame
 
 # In radii, over all points together. Two photos of one person differ several times as much.
 _SAME_SHAPE = 0.04
@@ -28,10 +28,8 @@ def _same(keys: Sequence[Hashable | None]) -> Indices:
 
 def _copies(faces: Sequence[LabelledFace]) -> list[Indices]:
     """Resized, turned, recompressed and mirrored copies give themselves away by their labels."""
-    shapes = np.array([face.points for face in faces])
-    shapes = np.vstack([shapes, -shapes[:, MIRROR].conj()])
-    centre, axis = fit_similarity(FRONTAL, shapes)
-    own = np.nan_to_num((shapes - centre[:, None]) / axis[:, None]).astype(complex, order="C")
+    shapes = with_mirrors(np.array([face.points for face in faces]))
+    own = np.nan_to_num(in_own_frame(FRONTAL, shapes)).astype(complex, order="C")
     own = own.view(float)
     _, near = KDTree(own).query(own[: len(faces)], k=4, distance_upper_bound=_SAME_SHAPE)
     return list(np.where(near < len(own), near % len(faces), np.arange(len(faces))[:, None]).T)

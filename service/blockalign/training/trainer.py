@@ -9,10 +9,10 @@ from blockalign.alignment.cascade import Cascade
 from blockalign.alignment.kernels import Indices
 from blockalign.datasets.dataset import LabelledFace
 from blockalign.errors import TrainingError
-from blockalign.geometry.markup import MIRROR
+from blockalign.geometry.markup import with_mirrors
 from blockalign.geometry.pose import FRONTAL
 from blockalign.geometry.shape_model import ShapeModel
-from blockalign.geometry.similarity import Floats, fit_similarity
+from blockalign.geometry.similarity import Floats, in_own_frame
 from blockalign.schemas import TrainingSettings
 from blockalign.training.chips import Chips, Cutter, cut_chips, off_face, varied
 from blockalign.training.confidence import learn_confidence, trials
@@ -40,8 +40,7 @@ def _counts(faces: Sequence[LabelledFace], total: int, least: int) -> Indices:
     names = [face.person or f"\0{index}" for index, face in enumerate(faces)]
     _, person, photos = np.unique(np.array(names, object), return_inverse=True, return_counts=True)
     shapes = np.array([face.points for face in faces])
-    centre, axis = fit_similarity(FRONTAL, shapes)
-    rarity = np.nanmean(abs((shapes - centre[:, None]) / axis[:, None] - FRONTAL), 1) + 0.01
+    rarity = np.nanmean(abs(in_own_frame(FRONTAL, shapes) - FRONTAL), 1) + 0.01
     shares = np.cumsum(photos[person] ** -0.7 * np.minimum(rarity / np.median(rarity), 3))
     ends = np.rint(shares / shares[-1] * max(total - least * len(faces), 0))
     return least + np.diff(ends, prepend=0).astype(np.intp)
@@ -65,9 +64,7 @@ def learn_shapes(faces: Sequence[LabelledFace], mirrored: bool = True) -> ShapeM
         raise TrainingError(
             f"{never.sum()} of the landmarks are labelled on no face. Label all 17."
         )
-    return ShapeModel.learn(
-        np.vstack([shapes, -shapes[:, MIRROR].conj()]) if mirrored else shapes, MODES
-    )
+    return ShapeModel.learn(with_mirrors(shapes) if mirrored else shapes, MODES)
 
 
 def train_cascade(
